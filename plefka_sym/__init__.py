@@ -1,0 +1,1 @@
+"""Exact Plefka expansions, their diagrams, and the equations that follow."""
