@@ -3,20 +3,172 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[np.float64]
+from plefka_sym.errors import InputError
+from plefka_sym.priors.cumulants import moments_from, normalise
+from plefka_sym.priors.parameters import Array, Parametrised, Seed, require
+from plefka_sym.priors.quadrature import panels
+
+__all__ = ["Array", "Prior"]
 
 
-class Prior(ABC):
-    """A measure P(dx) on one site. A subclass needs only :meth:`tilted`."""
+class Prior(Parametrised, ABC):
+    """A measure P(dx) on one site. A subclass needs only :meth:`tilted`.
+
+    Attributes
+    ----------
+    sites : int or None
+        The length of the parameters that vary by site, or None if none does.
+
+    Examples
+    --------
+    >>> class Shifted(Prior):
+    ...     "The values 0 and 2, which are an Ising spin plus one."
+    ...     def tilted(self, a, b, order=2):
+    ...         from plefka_sym.priors import Ising
+    ...         rows = Ising().tilted(a, b - a, order)
+    ...         rows[0] += b - a / 2
+    ...         rows[1:2] += 1
+    ...         return rows
+    >>> Shifted().average(1.0)[1].round(6)
+    np.float64(0.449599)
+    """
+
+    sites: int | None = None
 
     @abstractmethod
-    def tilted(self, a: Array, b: Array, order: int = 2) -> Array:
+    def tilted(self, a: ArrayLike, b: ArrayLike, order: int = 2) -> Array:
         """Return log z and the cumulants of P(dx) exp(−a x²/2 + b x) / z.
 
         ``a`` and ``b`` broadcast, with sites along the last axis. Row 0 of the result is log z,
         and row n is the n-th cumulant, up to ``order``.
         """
+
+    @property
+    def values(self) -> Array | None:
+        """The support, if it is finite and the same at all sites."""
+        return None
+
+    @property
+    def mixture(self) -> tuple[Array, Array, Array] | None:
+        """Weights, means and variances, if this is a finite mixture of Gaussians and atoms.
+
+        The three have one shape: (components,), or (sites, components).
+        """
+        return None
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether every site has a Gaussian law of positive variance."""
+        return False
+
+    @property
+    def min_precision(self) -> float | Array:
+        """The tilt exists for every b where a exceeds this: one number, or one for each site."""
+        return 0.0 if self.values is None else -np.inf
+
+    def marginals(self, a: ArrayLike, b: ArrayLike) -> Array:
+        """Return the tilted probabilities of the states, along a new last axis.
+
+        The states are :attr:`values`; for a sparse prior, zero and non-zero; for any other
+        mixture, its components.
+        """
+        if self.values is None:
+            raise InputError(f"{self!r} has no states to give probabilities to; use its mean")
+        rows = self.tilted(np.asarray(a, float), np.asarray(b, float), len(self.values) - 1)
+        moments = np.concatenate([np.ones_like(rows[:1]), moments_from(rows[1:])])
+        inverse = np.linalg.inv(np.vander(self.values, increasing=True))
+        return np.clip(np.moveaxis(moments, 0, -1) @ inverse, 0, 1)
+
+    def sample(self, size: int | tuple[int, ...], *, rng: Seed = None) -> Array:
+        """Draw from the normalised prior. The last axis of ``size`` runs over the sites."""
+        if self.values is None:
+            raise InputError(f"{self!r} cannot be sampled; give it `values` or a `sample` method")
+        return self.values[self._choose(self.marginals(0, 0), size, np.random.default_rng(rng))]
+
+    def outcomes(self, a: ArrayLike) -> tuple[Array, Array]:
+        """Return nodes b and weights for averaging over b = a x + √a ξ, along a new first axis.
+
+        Here x follows the normalised prior, ξ is standard normal and a ≥ 0. The weights sum to 1.
+        ``a`` broadcasts against the sites, as in :meth:`tilted`.
+        """
+        a = np.asarray(a, float)
+        require((a >= 0) & np.isfinite(a), a, "a", "finite and at least 0")
+        root = np.sqrt(a)
+        t, weights = panels((root * m, np.sqrt(1 + a * v)) for m, v in self._features())
+        weights = weights * normalise(self._log_density(root, t))[1]
+        return root * t, weights / weights.sum(axis=0)
+
+    def average(self, a: ArrayLike) -> Array:
+        """Return the rows E log z and mmse = E κ_2 over :meth:`outcomes` and over the sites.
+
+        This is the prior's half of state evolution, so z is that of the normalised prior.
+        The result has shape (2, *a.shape).
+        """
+        a = np.asarray(a, float)[..., None]
+        b, weights = self.outcomes(a)
+        rows = self.tilted(a, b)[::2]
+        rows[0] -= self._untilted()[0]
+        return np.asarray((rows * weights).sum(axis=1).mean(axis=-1))
+
+    @property
+    def second_moment(self) -> float:
+        """E x² under the normalised prior, averaged over the sites."""
+        _, mean, variance = self._untilted()
+        return float(np.mean(mean**2 + variance))
+
+    def guess(self, second_moment: float, alpha: float) -> Self:
+        """Return a prior with starting values for :attr:`unknown`, which :meth:`learn` updates.
+
+        ``second_moment`` estimates E x², and ``alpha`` is the number of observations per site.
+        """
+        return self
+
+    def learn(self, a: ArrayLike, b: ArrayLike) -> Self:
+        """Return the prior after one expectation-maximisation step at the tilts (a, b)."""
+        return self
+
+    def _untilted(self) -> Array:
+        zero = np.zeros(self.sites or ())
+        return self.tilted(zero, zero)
+
+    def _features(self) -> list[tuple[ArrayLike, ArrayLike]]:
+        """Return the (mean, variance) of each piece of the law that a quadrature must resolve."""
+        _, mean, variance = self._untilted()
+        return [(mean, variance), *((x, 0) for x in ([0] if self.values is None else self.values))]
+
+    def _log_density(self, root: Array, t: Array) -> Array:
+        """Return the log density of t = root × x + ξ, up to a constant."""
+        return np.asarray(self.tilted(root**2, root * t)[0] - t * t / 2)
+
+    def _choose(
+        self, weights: Array, size: int | tuple[int, ...], rng: np.random.Generator
+    ) -> np.ndarray[tuple[int, ...], np.dtype[np.intp]]:
+        """Draw indices into the last axis of ``weights``."""
+        uniform = rng.random(size)
+        if self.sites and uniform.shape[-1:] != (self.sites,):
+            raise InputError(f"size {size} must end in {self.sites}, the prior's number of sites")
+        bounds = np.cumsum(weights, axis=-1)
+        return np.asarray((uniform[..., None] >= bounds[..., :-1] / bounds[..., -1:]).sum(axis=-1))
+
+    def _count_sites(self, axes: int = 0) -> None:
+        """Set :attr:`sites` from parameters that have ``axes`` axes when all sites share them."""
+        given = {name: value for name, value in self.parameters.items() if value is not None}
+        lengths = {name: len(value) for name, value in given.items() if value.ndim > axes}
+        if len(set(lengths.values())) > 1:
+            found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+            raise InputError(f"parameters must agree on the number of sites, but {found}")
+        self.sites = next(iter(lengths.values()), None)
+
+    def _broadcast(self, a: ArrayLike, b: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
+        """Return a and b as arrays, and the shape that they have together with the sites."""
+        a, b = np.asarray(a, float), np.asarray(b, float)
+        try:
+            return a, b, np.broadcast_shapes(a.shape, b.shape, self.sites or ())
+        except ValueError:
+            sites = f" and {self.sites} sites" if self.sites else ""
+            raise InputError(f"tilts of shapes {a.shape}, {b.shape}{sites} do not match") from None
