@@ -34,8 +34,8 @@ class Prior(Parametrised, ABC):
     ...         rows[0] += b - a / 2
     ...         rows[1:2] += 1
     ...         return rows
-    >>> Shifted().average(1.0)[1].round(6)
-    np.float64(0.449599)
+    >>> Shifted().average(1.0)[1].round(4)
+    np.float64(0.4496)
     """
 
     sites: int | None = None

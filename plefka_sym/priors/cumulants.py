@@ -68,7 +68,7 @@ def half_line(a: Array, b: Array, order: int) -> Array:
     """Return log z and the cumulants of exp(−a x²/2 + b x) on x ≥ 0, for a > 0 or a = 0 > b."""
     a, b = np.broadcast_arrays(a, b)
     rows = np.empty((order + 1, *a.shape))
-    edge = 5 if order <= 2 else 2  # the recursion in _bulk loses digits with each order
+    edge = 5 if order <= 2 else 1.5  # the recursion in _bulk loses digits with each order
     tail = b <= -edge * np.sqrt(a)
     if tail.any():
         rows[:, tail] = _tail(a[tail], b[tail], order, depth=ceil((sqrt(order) + 19 / edge) ** 2))
@@ -100,4 +100,4 @@ def _tail(a: Array, b: Array, order: int, depth: int) -> Array:
         ratio = n / (a * ratio - b)
         if n <= order:
             ratios[n - 1] = ratio
-    return np.vstack([-np.log(a * ratio - b), cumulants_from(np.cumprod(ratios, axis=0))])
+    return np.vstack([-np.log(a * ratio - b), cumulants_from(ratios.cumprod(axis=0))])

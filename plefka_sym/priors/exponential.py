@@ -50,7 +50,7 @@ class Tails(Prior):
         if not self.learned:
             return self
         _, probabilities, (means,) = self._posterior(a, b, 1)
-        density = probabilities[np.nonzero(self._signs)].sum(axis=0).mean()
+        density = probabilities[np.not_equal(self._signs, 0)].sum(axis=0).mean()
         size = (probabilities * abs(means)).sum(axis=0).mean()
         scale = size / density if density > 1e-100 else np.mean(self.parameters["scale"])
         return self._updated(density=min(density, 1), scale=scale)

@@ -78,7 +78,8 @@ def test_cumulants_are_accurate_in_relative_terms(prior):
         truth = exact(prior, a, b)
         slack = np.full(13, 1e-290)
         slack[0] = 1e-14
-        if a == 1e14 and isinstance(prior, P.Laplace):  # two halves of nearly one Gaussian
+        if a == 1e14 and isinstance(prior, P.Laplace | P.GaussianMixture):
+            # The components differ from one Gaussian only in their last digits.
             slack[1:] = 1e-10 * truth[2] ** (np.arange(1, 13) / 2)
         for order, tolerance in [(12, 1e-8), (2, 1e-11), (1, 1e-11), (0, 1e-11)]:
             error = abs(prior.tilted(a, b, order) - truth[: order + 1])

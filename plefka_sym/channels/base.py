@@ -1,0 +1,106 @@
+"""What the solvers need to know about one observation."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plefka_sym.errors import InputError
+from plefka_sym.priors.parameters import Array, Parametrised, Seed, reals, require
+from plefka_sym.priors.quadrature import panels
+
+#: Panel edges, in units of √V, for noise of unknown width.
+_LADDER = np.concatenate([[1, 2, 3, 4, 5], 6 * 1.5 ** np.arange(48)])
+
+
+class Channel(Parametrised, ABC):
+    """A likelihood P(y | z). A subclass needs only :meth:`tilted`.
+
+    Attributes
+    ----------
+    labels : ndarray or None
+        The values that y can take, if they are finitely many.
+    is_gaussian : bool
+        Whether y is z plus Gaussian noise, of variance ``self.variance``.
+    is_even : bool
+        Whether P(y | z) = P(y | −z), so that the signal is determined only up to sign.
+    """
+
+    labels: Array | None = None
+    is_gaussian: bool = False
+    is_even: bool = False
+
+    @abstractmethod
+    def tilted(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike, order: int = 2) -> Array:
+        """Return the rows log Z_out, g and −r, up to ``order`` ≤ 2.
+
+        Z_out = E P(y | ω + √V ξ) with ξ standard normal and V ≥ 0, and row n is the n-th
+        derivative of its logarithm in ω. The posterior of z has mean ω + V g and variance
+        V (1 − V r). The arguments broadcast, and ``y`` is coded as :meth:`observations` returns it.
+        """
+
+    def observations(self, y: ArrayLike) -> Array:
+        """Check a row or a column of observations, and return it as :meth:`tilted` takes it."""
+        values = reals(y, "y", dimensions=2)
+        if values.ndim == 2 and 1 not in values.shape:
+            raise InputError(f"y has shape {values.shape}, but must be one row or one column")
+        return self._recode(values.ravel())
+
+    def outcomes(self, omega: ArrayLike, V: ArrayLike) -> tuple[Array, Array]:
+        """Return nodes y and weights for averaging over y ~ Z_out(·, ω, V), along a new first axis.
+
+        Both have shape (nodes, *shape of ω and V), and the weights sum to 1.
+        """
+        omega, V = np.broadcast_arrays(np.asarray(omega, float), np.asarray(V, float))
+        if self.labels is None:
+            y, lengths = self._nodes(omega, V)
+        else:
+            y = np.multiply.outer(self.labels, np.ones_like(omega))
+            lengths = np.ones_like(y)
+        weights = lengths * np.exp(self.tilted(y, omega, V, 0)[0])
+        total = weights.sum(axis=0)
+        expected = "1; normalise it, and give its `labels` if y is discrete"
+        require(abs(total - 1) < 1e-4, total, "the likelihood's total over y", expected)
+        return y, weights / total
+
+    def sample(self, z: ArrayLike, *, rng: Seed = None) -> Array:
+        """Draw one observation for each entry of ``z``."""
+        if self.labels is None:
+            raise InputError(f"{self!r} cannot be sampled; give it `labels` or a way to sample")
+        bounds = np.cumsum(self.outcomes(z, 0)[1][:-1], axis=0)
+        uniform = np.random.default_rng(rng).random(np.shape(z))
+        return np.asarray(self.labels[(uniform >= bounds).sum(axis=0)])
+
+    def guess(self, y: ArrayLike) -> Self:
+        """Return a copy with starting values for :attr:`unknown`, which :meth:`learn` updates."""
+        return self
+
+    def learn(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike) -> Self:
+        """Return the channel after one expectation-maximisation step."""
+        return self
+
+    def _recode(self, y: Array) -> Array:
+        if self.labels is not None:
+            listed = ", ".join(f"{label:g}" for label in self.labels)
+            require(np.isin(y, self.labels), y, "y", f"one of the labels {listed}")
+        return y
+
+    def _nodes(self, omega: Array, V: Array) -> tuple[Array, Array]:
+        """Return a rule for ∫ dy that resolves Z_out(·, ω, V)."""
+        return panels([(omega, np.sqrt(np.where(V > 0, V, 1e-8)))], steps=_LADDER)
+
+
+def arguments(y: ArrayLike, omega: ArrayLike, V: ArrayLike, order: int) -> tuple[Array, ...]:
+    """Check the arguments of :meth:`Channel.tilted`, and return the three arrays broadcast."""
+    if order not in (0, 1, 2):
+        raise InputError(f"a channel gives derivatives of order 0, 1 or 2, not {order!r}")
+    y, omega, V = (np.asarray(x, float) for x in (y, omega, V))
+    require(~(V < 0), V, "V", "at least 0")
+    try:
+        return np.broadcast_arrays(y, omega, V)
+    except ValueError:
+        shapes = f"{y.shape}, {omega.shape} and {V.shape}"
+        raise InputError(f"y, omega and V have shapes {shapes}, which do not match") from None

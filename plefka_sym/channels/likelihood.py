@@ -1,0 +1,62 @@
+"""A channel made from a user's log-likelihood function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plefka_sym.channels.base import Channel, arguments
+from plefka_sym.channels.quadrature import LogLikelihood, smoothed
+from plefka_sym.errors import InputError
+from plefka_sym.priors.parameters import Array, Seed, reals
+
+
+class Likelihood(Channel):
+    """Any scalar likelihood, averaged by adaptive quadrature.
+
+    Parameters
+    ----------
+    log_likelihood : callable
+        ``log_likelihood(y, z)`` returns log P(y | z) for arrays that broadcast. It is probed far
+        from the data, and any value that is not finite counts as probability zero.
+    labels : array_like, optional
+        The values of y, if it is discrete. They serve checks, sampling and state evolution.
+    sampler : callable, optional
+        ``sampler(z, rng)`` draws observations.
+    is_even : bool
+        Whether P(y | z) = P(y | −z).
+
+    Examples
+    --------
+    >>> laplace = Likelihood(lambda y, z: -abs(y - z) - np.log(2))
+    >>> laplace.tilted(y=50, omega=0, V=1, order=1).round(6)
+    array([-50.193147,   1.      ])
+    """
+
+    def __init__(
+        self,
+        log_likelihood: LogLikelihood,
+        *,
+        labels: ArrayLike | None = None,
+        sampler: Callable[[Array, np.random.Generator], Array] | None = None,
+        is_even: bool = False,
+    ) -> None:
+        if not callable(log_likelihood):
+            raise InputError(
+                f"log_likelihood must be a function of y and z, not {log_likelihood!r}"
+            )
+        self._set(log_likelihood=log_likelihood)
+        self.labels = None if labels is None else np.unique(reals(labels, "labels"))
+        self.sampler, self.is_even = sampler, is_even
+
+    def tilted(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike, order: int = 2) -> Array:
+        y, omega, V = arguments(y, omega, V, order)
+        rows = smoothed(self._known()[0], y.ravel(), omega.ravel(), V.ravel())
+        return rows.reshape(3, *y.shape)[: order + 1]
+
+    def sample(self, z: ArrayLike, *, rng: Seed = None) -> Array:
+        if self.sampler is None:
+            return super().sample(z, rng=rng)
+        return self.sampler(np.asarray(z, float), np.random.default_rng(rng))

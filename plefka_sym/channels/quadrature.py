@@ -1,0 +1,140 @@
+"""The Gaussian average of any likelihood, by adaptive quadrature over all observations at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from plefka_sym.errors import InputError
+from plefka_sym.priors.parameters import Array
+
+LogLikelihood = Callable[[Array, Array], Array]
+
+_EPSILON = np.finfo(float).eps
+_EDGES = np.array([2.5, 5, 9, 40, 1e3, 1e6, 1e9])  # of the first panels, in units of √V
+_BATCH = 512  # observations at a time
+_MAX_PANELS = 1000  # for each observation, on average
+
+
+def smoothed(log_likelihood: LogLikelihood, y: Array, omega: Array, V: Array) -> Array:
+    """Return log E P(y | ω + √V ξ) and its first two derivatives in ω, for 1-D arrays."""
+
+    def evaluate(y: Array, z: Array) -> Array:
+        values = np.broadcast_to(log_likelihood(y, z), z.shape)
+        return np.where(values < np.inf, values, -np.inf)
+
+    rows = np.empty((3, len(y)))
+    # The likelihood is probed far outside its natural range, and may be zero on whole panels.
+    with np.errstate(all="ignore"):
+        for start in range(0, len(y), _BATCH):
+            part = slice(start, start + _BATCH)
+            rows[:, part] = _batch(evaluate, y[part], omega[part], V[part])
+    return rows
+
+
+def _batch(function: LogLikelihood, y: Array, omega: Array, V: Array) -> Array:
+    """Integrate, and expand the likelihood locally where it is too wide for that to resolve r."""
+    rows = np.zeros((3, len(y)))
+    rows[:, V > 0] = _integrate(function, y[V > 0], omega[V > 0], V[V > 0])
+    noise = 200 * _EPSILON * (1 + abs(rows[0]) + abs(omega * rows[1]))  # in V r
+    wide = (V == 0) | (abs(V * rows[2]) < np.minimum(1e7 * noise, 1e-3))
+    if wide.any():
+        local = _expand(function, y[wide], omega[wide], V[wide])
+        agrees = (V[wide] == 0) | (V[wide] * abs(local[2] - rows[2, wide]) < noise[wide])
+        agrees &= (V[wide] == 0) | (np.sqrt(V[wide]) * abs(local[1] - rows[1, wide]) < noise[wide])
+        rows[:, wide] = np.where(agrees, local, rows[:, wide])
+    return rows
+
+
+def _expand(function: LogLikelihood, y: Array, omega: Array, V: Array) -> Array:
+    """Average the quadratic that fits the log-likelihood at ω, by finite differences.
+
+    The step is the smallest whose second difference stands clear of rounding.
+    """
+    steps = 2.0 ** np.arange(-60, 40)[:, None]
+    value = function(y, omega)
+    above, below = (function(y[None], omega + s * steps) - value for s in (1, -1))
+    noise = _EPSILON * (abs(value) + abs(above) * (1 + abs(omega) / steps) + 1)
+    usable = np.isfinite(above + below) & (steps > 1e4 * _EPSILON * abs(omega))
+    clear = usable & (abs(above + below) > 1e8 * noise)
+    # With no curvature in sight, the widest step gives the best slope.
+    widest = len(steps) - 1 - usable[::-1].argmax(axis=0)
+    index = np.where(clear.any(axis=0), clear.argmax(axis=0), widest)
+    chosen, h = (index, np.arange(len(y))), steps[index, 0]
+    slope = np.where(usable[chosen], (above - below)[chosen] / (2 * h), 0)
+    curvature = np.where(clear[chosen], (above + below)[chosen] / h**2, 0)
+    shrink = 1 / (1 - V * curvature)
+    log_z = value + (V * slope**2 * shrink + np.log(shrink)) / 2
+    return np.array([log_z, slope * shrink, curvature * shrink])
+
+
+@cache
+def _rules() -> tuple[Array, Array, Array]:
+    """Return 25 Clenshaw-Curtis nodes on [0, 1], their weights, and those of every other node."""
+
+    def weights(nodes: Array) -> Array:
+        integrals = [0 if n % 2 else 1 / (1 - n * n) for n in range(len(nodes))]
+        basis = np.polynomial.chebyshev.chebvander(2 * nodes - 1, len(nodes) - 1)
+        return np.asarray(np.linalg.solve(basis.T, integrals), float)
+
+    nodes = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
+    return nodes, weights(nodes), weights(nodes[::2])
+
+
+def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array) -> Array:
+    """Split panels of z − ω until none is inaccurate or could hide a peak between its nodes."""
+    nodes, fine, coarse = _rules()
+    count = len(y)
+    ladder = np.multiply.outer(np.sqrt(V), [*-_EDGES, 0, *_EDGES])
+    landmarks = np.column_stack([y - omega, -y - omega, -omega])  # likely peaks and steps
+    edges = np.sort(np.hstack([ladder, landmarks]), axis=1)
+    low, high = edges[:, :-1].ravel(), edges[:, 1:].ravel()
+    owner = np.repeat(np.arange(count), edges.shape[1] - 1)
+    peak, settled = np.full(count, -1e300), np.zeros(count)
+    pieces = []
+    while len(owner):
+        if len(owner) > _MAX_PANELS * max(count, 20):
+            raise InputError(
+                f"the likelihood of y = {y[owner[0]]:g} is too rough to integrate "
+                f"at omega = {omega[owner[0]]:g}, V = {V[owner[0]]:g}"
+            )
+        length = high - low
+        x = low[:, None] + length[:, None] * nodes
+        logs = function(y[owner, None], omega[owner, None] + x) - x * x / (2 * V[owner, None])
+        previous = peak.copy()
+        np.maximum.at(peak, owner, logs.max(axis=1))
+        settled *= np.exp(previous - peak)
+        values = np.exp(logs - peak[owner, None]) * length[:, None]
+        mass = values @ fine
+        total = settled + np.bincount(owner, mass, count)
+        tolerance = (1e-10 + 30 * _EPSILON * abs(peak)) * total
+        inaccurate = abs(mass - values[:, ::2] @ coarse) > tolerance[owner]
+        split = inaccurate | _may_hide_a_peak(logs, peak[owner])
+        split &= length > 1e3 * _EPSILON * np.maximum(abs(low), abs(omega[owner] + low))
+        split &= length > 1e-30 * np.sqrt(V[owner])
+        done = ~split & (mass > 0)
+        settled += np.bincount(owner[done], mass[done], count)
+        pieces.append((owner[done], x[done], values[done] * fine, peak[owner[done]]))
+        cuts = low[split, None] + length[split, None] * np.linspace(0, 1, 5)
+        owner, low, high = np.repeat(owner[split], 4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
+    if not count:
+        return np.zeros((3, 0))
+    owner, x, values, level = map(np.concatenate, zip(*pieces, strict=True))
+    values *= (np.exp(level - peak[owner]) / settled[owner])[:, None]
+    mean = np.bincount(owner, (values * x).sum(axis=1), count)
+    variance = np.bincount(owner, (values * (x - mean[owner, None]) ** 2).sum(axis=1), count)
+    log_z = np.log(settled) + peak - np.log(2 * np.pi * V) / 2
+    curvature = np.where(settled > 0, (np.maximum(variance / V, 1e-15) - 1) / V, 0)
+    return np.array([log_z, mean / V, curvature])
+
+
+def _may_hide_a_peak(logs: Array, peak: Array) -> Array:
+    """Whether the drop beside a panel's best node leaves room for a peak that would matter."""
+    beside = np.clip(logs.argmax(axis=1)[:, None] + [-1, 0, 1], 0, logs.shape[1] - 1)
+    near = np.take_along_axis(logs, beside, axis=1)
+    drop = near[:, 1] - np.where(near > -np.inf, near, near[:, 1:2]).min(axis=1)
+    return np.asarray(
+        (drop > 3 + 30 * _EPSILON * abs(near[:, 1])) & (near[:, 1] + 3 * drop > peak - 40)
+    )
