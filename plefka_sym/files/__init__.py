@@ -1,0 +1,1 @@
+"""Users' matrices in, results out."""

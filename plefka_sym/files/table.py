@@ -1,0 +1,201 @@
+"""A table's title, header row and index column, told apart from its numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from plefka_sym.errors import InputError
+from plefka_sym.files.numbers import Array, check_widths, is_whole, is_word, numbers
+from plefka_sym.files.rows import Rows
+
+_INDEX_NAMES = {"", "unnamed: 0", "index", "id", "site", "node", "row", "spin", "i"}
+
+
+@dataclass
+class Table:
+    """Rows of data, and the names of their columns if the file gives any."""
+
+    rows: Rows
+    names: list[str]
+    layout: Collection[str]
+    names_quoted: bool = False
+
+    @classmethod
+    def below_title(cls, rows: Rows, layout: Collection[str]) -> Table:
+        """Set aside the leading rows of words. The last of them may name the columns."""
+        start = 0
+        while start < len(rows) and _is_caption(rows, start):
+            start += 1
+        if start == len(rows):
+            raise InputError(f"it has no row of numbers; it ends with {rows.quote(-1)}")
+        if not start:
+            return cls(rows, [], layout)
+        names, body = rows.cells(start - 1), rows.after(start)
+        if rows.separator != " " and len(names) > max(map(body.width, range(len(body)))) > 1:
+            raise InputError(
+                f"{rows.quote(start - 1)} names {len(names)} columns, "
+                f"but line {body.lines[0]} ends at column {body.width(0)}"
+            )
+        fits = body.width(-1) - len(names) in (0, 1)
+        return cls(body, names * fits, layout, rows.lines[start - 1] in rows.quoted)
+
+    def values(self, key: str | None, length: int | None = None) -> Array:
+        """Return the numbers without header or index, or the columns that ``key`` lists.
+
+        ``length`` is the number of rows that the caller expects, if it knows.
+        """
+        if self._has_numeric_header(length):
+            self.names, self.names_quoted = self.rows.cells(0), True
+            self.rows = self.rows.after(1)
+            if not self.rows:
+                raise InputError("it has a header row, but no numbers below it")
+        rows = self.rows
+        if key is not None:
+            check_widths(rows)
+            cells = [rows.cells(row) for row in range(len(rows))]
+            columns = [(c, rows.with_texts([row[c] for row in cells])) for c in self._columns(key)]
+            return np.hstack([numbers(column, self.layout, c + 1) for c, column in columns])
+        if not self._has_index():
+            return numbers(rows, self.layout)
+        check_widths(rows)
+        self.names = self.names[len(self.names) == rows.width(0) :]
+        return numbers(rows.with_texts([t.partition("\t")[2] for t in rows.texts]), self.layout, 2)
+
+    def _columns(self, key: str) -> list[int]:
+        """Find columns by name or, failing that, by their place in the file, from 1."""
+        width, found = self.rows.width(0), []
+        for name in [key] if key in self.names else map(str.strip, key.split(",")):
+            if self.names.count(name) == 1:
+                found.append(self.names.index(name) + width - len(self.names))
+            elif is_whole(name) and 1 <= int(name) <= width:
+                found.append(int(name) - 1)
+            else:
+                names = "".join(f"{name!r}, " for name in self.names[:12] if name)
+                raise InputError(
+                    f"it has no single column {name!r}; --key takes {names}or 1 to {width}"
+                )
+        if not all(0 <= column < width for column in found):
+            raise InputError(f"its header has {len(self.names)} names for {width} columns")
+        return found
+
+    def _has_numeric_header(self, length: int | None) -> bool:
+        """Whether the first row labels the columns with numbers, as pandas does."""
+        rows, first = self.rows, self.rows.cells(0)
+        if "no-header" in self.layout or len(rows) == 1 or len(self.names) > 1:
+            return False
+        if "header" in self.layout:
+            return not self.names or rows.width(-1) > 2
+        if self.names and rows.width(-1) == 1:
+            return False
+        if first[0].lower() in _INDEX_NAMES or rows.width(1) == len(first) + 1:
+            # A corner above an index column, or no cell there at all.
+            labels, index = first[not is_whole(first[0]) :], _first_column(rows.after(1))
+            alike = labels == index or _counts(index) or all(map(is_word, index))
+            return (
+                all(map(is_whole, labels))
+                and _distinct(index)
+                and (_counts(labels, (0,)) or (alike and _distinct(labels)))
+                and (not first[0] or alike)
+            )
+        if rows.lines[0] in rows.quoted and rows.lines[1] not in rows.quoted and _counts(first):
+            return True
+        if not _counts(first, (0, 1) if len(first) > 2 else (0,)):
+            return False
+        if length is not None and len(first) == 1:
+            return len(rows) == length + 1
+        verdict = self._weigh_counting_row(first)
+        if verdict is None:
+            raise InputError(
+                f"{rows.quote(0)} may be a header or data; "
+                "use --layout header or --layout no-header"
+            )
+        return verdict
+
+    def _weigh_counting_row(self, first: list[str]) -> bool | None:
+        """Whether a first row 0, 1, 2, … is a header, from the shape and the spelling below it."""
+        rows, width = self.rows, len(first)
+        below = [
+            cell for row in range(1, min(len(rows), 2 + 2000 // width)) for cell in rows.cells(row)
+        ]
+        floats = not any(map(is_whole, below))
+        if floats and first[0] == "0":
+            # Whoever writes a whole number as 1.0 below did not write this row as data.
+            if width > 2 or any(re.search(r"[.,]0$", cell) for cell in below):
+                if len(rows) != width or not is_coupling(numbers(rows, self.layout)):
+                    return True
+            elif width == 1:
+                return None
+        if width == 1 or (first[0] == "1" and not floats):
+            return False
+        if len(rows) == width:
+            return False if width < 3 or is_coupling(numbers(rows, self.layout)) else None
+        square = len(rows) == width + 1 and is_coupling(numbers(rows.after(1), self.layout))
+        return True if square or (floats and first[0] == "0") else None
+
+    def _has_index(self) -> bool:
+        """Whether the first column labels the rows."""
+        rows, width = self.rows, self.rows.width(0)
+        if "index" in self.layout or "no-index" in self.layout or width == 1:
+            return "index" in self.layout
+        column = _first_column(rows)
+        if all(map(is_word, column)):
+            return True
+        corner = self.names[0].lower() if len(self.names) == width else None
+        if corner in ("", "unnamed: 0", "index", "id"):
+            return True
+        if len(self.names) == width - 1 and self.names_quoted and rows.lines[0] in rows.quoted:
+            return True  # R's write.table, which has no corner cell
+        if not _counts(column):
+            return False
+        if corner in _INDEX_NAMES or (
+            len(self.names) == width - 1 and (width > 2 or self.names_quoted)
+        ):
+            return True
+        spelled_alike = all(is_whole(cell) for cell in rows.cells(0) + rows.cells(-1))
+        if len(rows) < (5 if spelled_alike else 3) or len(rows) == width:
+            return False
+        raise InputError(
+            f"from line {rows.lines[0]} its first column counts {', '.join(column[:3])}, ... and "
+            "may be an index or data; use --layout index or --layout no-index"
+        )
+
+
+def is_coupling(table: Array) -> bool:
+    """Whether a table is square, and symmetric or triangular."""
+    if table.shape[0] != table.shape[1]:
+        return False
+    triangular = not np.tril(table, -1).any() or not np.triu(table, 1).any()
+    return bool(triangular or np.allclose(table, table.T, atol=0))
+
+
+def _is_caption(rows: Rows, row: int) -> bool:
+    """Whether a row is a title or a header in words, and no row of data with a flaw or a label."""
+    cells = [cell for cell in rows.cells(row) if cell]
+    words = [is_word(cell) for cell in cells]
+    if not any(words):
+        return False
+    if all(words):
+        return True
+    last = rows.cells(-1)
+    if rows.width(row) == len(last):  # then it has words where the data has numbers
+        pairs = zip(rows.cells(row), last, strict=True)
+        above = [is_word(cell) for cell, datum in pairs if cell and not is_word(datum)]
+        return 2 * sum(above) > len(above) and not is_whole(cells[0])
+    return any(words[1:]) if is_word(last[0]) else words[0] or 2 * sum(words) > len(words)
+
+
+def _first_column(rows: Rows) -> list[str]:
+    return [text.partition("\t")[0].strip() for text in rows.texts]
+
+
+def _counts(cells: list[str], starts: tuple[int, ...] = (0, 1)) -> bool:
+    """Whether the cells read 0, 1, 2, … or 1, 2, 3, …."""
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in starts)
+
+
+def _distinct(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)

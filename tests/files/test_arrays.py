@@ -1,0 +1,269 @@
+"""Files as their usual writers leave them give the clean result, or a message with the cause."""
+
+import gzip
+import io
+import zipfile
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+
+from plefka_sym.errors import InputError
+from plefka_sym.files.arrays import read_matrix, read_vector
+
+J = np.array([[0, 0.5, -1.25], [0.5, 0, 0.001], [-1.25, 0.001, 2]])
+CSV = "0,0.5,-1.25\n0.5,0,0.001\n-1.25,0.001,2\n"
+FLOATS = "0.0,0.5,-1.25\n0.5,0.0,0.001\n-1.25,0.001,2.0\n"
+
+
+def labelled(labels, text=CSV):
+    return "".join(f"{a},{row}\n" for a, row in zip(labels, text.split(), strict=True))
+
+
+def dense(matrix):
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="input.txt"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+R_NAMES = ['"1"', '"2"', '"3"']
+MATRICES = {
+    "plain": CSV,
+    "pandas": ",0,1,2\n" + labelled("012", FLOATS),
+    "pandas, filtered rows": ",0,1,2\n" + labelled("573", FLOATS),
+    "pandas, index=False": "0,1,2\n" + FLOATS,
+    "pandas, names": ",a,b,c\n" + labelled("abc"),
+    "pandas, named index": "site,0,1,2\n" + labelled("012"),
+    "pandas, spaces": (",0,1,2\n" + labelled("012")).replace(",", " "),
+    "pandas, tabs": (",0,1,2\n" + labelled("012")).replace(",", "\t"),
+    "write.csv": '"","V1","V2","V3"\n' + labelled(R_NAMES),
+    "write.csv2": ('"","V1","V2","V3"\n' + labelled(R_NAMES)).replace(",", ";").replace(".", ","),
+    "write.table": ('"V1","V2","V3"\n' + labelled(R_NAMES)).replace(",", " "),
+    "write.table, no quotes": ("V1,V2,V3\n" + labelled("123")).replace(",", " "),
+    "excel": "\ufeffsep=;\r\n" + CSV.replace(",", ";").replace(".", ",").replace("\n", ";;\r\n"),
+    "excel, offset": ",,,\n,Couplings,,\n" + labelled(["", "", ""]) + ",,,\n",
+    "title": "Couplings of run 3\n\n# beta = 1\n"
+    + CSV.replace(",", "  ").replace("2\n", "2 # x\n"),
+    "two-word title": "My couplings\n" + CSV.replace(",", " "),
+    "latin-1 header": "é,è,à\n".encode("latin-1") + CSV.encode(),
+    "spaces and decimal commas": CSV.replace(",", " ").replace(".", ","),
+    "old Mac, true minus": CSV.replace("\n", "\r").replace("-", "\N{MINUS SIGN}"),
+    "fortran": " 0.0D+00 5.0D-01-1.25D+00\n .5 0. 1.0d-3\n-1.25 0.1-002 +2\n",
+    "gset": "3 4 \n1 2 0.5\n3 1 -1.25\n2 3 1e-3\n3 3 2\n",
+    "edges with names": "source,target,weight\n1,2,0.5\n3,1,-1.25\n2,3,1e-3\n3,3,2\n",
+}
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_text_matrices(file, name):
+    assert_array_equal(dense(read_matrix(file(MATRICES[name]))), J)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("0,1\n1,0\n", {}, [[0, 1], [1, 0]]),
+        ("0 1\n0 0\n", {}, [[0, 1], [0, 0]]),
+        ("0,1,2\n1,0,3\n2,3,0\n", {}, [[0, 1, 2], [1, 0, 3], [2, 3, 0]]),
+        ("0,1\n0,1\n1,0\n", {}, [[0, 1], [1, 0]]),
+        ("1 2 3\n4 5 6\n", {"layout": "table"}, [[1, 2, 3], [4, 5, 6]]),
+        ("0,1\n2,3\n4,5\n", {"layout": "header"}, [[2, 3], [4, 5]]),
+        ("0,1\n2,3\n4,5\n", {"layout": "no-header"}, [[0, 1], [2, 3], [4, 5]]),
+        ("2*0.5 1\n3*2.\n", {}, [[0.5, 0.5, 1], [2, 2, 2]]),
+        ("1,234;2\n", {"layout": "decimal-comma"}, [[1.234, 2]]),
+        ("1,234;2\n", {"layout": "decimal-point"}, [[1234, 2]]),
+        ('"1,234.5",2\n', {}, [[1234.5, 2]]),
+        ("1.234,5;2\n", {}, [[1234.5, 2]]),
+        ("1 2 5\n", {"layout": "edges"}, [[0, 5], [5, 0]]),
+        ("2 1\n1 2\n", {"layout": "edges"}, [[0, 1], [1, 0]]),
+        ("2 0\n", {"layout": "edges"}, [[0, 0], [0, 0]]),
+        ("a,b,note\n1,2,x\n3,4,y\n", {"key": "b,a"}, [[2, 1], [4, 3]]),
+    ],
+)
+def test_small_and_ambiguous_matrices(file, text, options, expected):
+    assert_array_equal(dense(read_matrix(file(text), **options)), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("0.5 -1 2", {}),
+        ("h\n0.5\n-1\n2\n", {}),
+        (",0\n0,0.5\n1,-1.0\n2,2.0\n", {}),
+        ("0\n0.5\n-1.0\n2.0\n", {}),
+        ("0\n0.5\n-1\n2\n", {"length": 3}),
+        ('"x"\n"1" 0.5\n"2" -1\n"3" 2\n', {}),
+        ("site,h\n1,0.5\n2,-1\n3,2\n", {}),
+        ("h\n0,5\n-1\n2\n", {}),
+        ("0,5\n-1,0\n2,0\n", {"layout": "decimal-comma"}),
+        ("g,h\n7,0.5\n7,-1\n7,2\n", {"key": "h"}),
+        ("7 0.5\n7 -1\n7 2\n", {"key": 2}),
+    ],
+)
+def test_text_vectors(file, text, options):
+    assert read_vector(file(text), **options).tolist() == [0.5, -1, 2]
+
+
+def test_labels_keep_their_first_zero(file):
+    assert read_vector(file("0\n1\n1\n0\n")).tolist() == [0, 1, 1, 0]
+    assert read_vector(file("x\nTRUE\nFALSE\n")).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no numbers"),
+        ("a,b\n", "no row of numbers"),
+        ("1,2,3\n\n4,5\n6,7,8\n", r"line 3 \('4,5'\) ends at column 2"),
+        ("1,NA\n3,4\n", "line 1, column 2 is 'NA'"),
+        ("NaN,NaN\n3,4\n", "line 1, column 1 is 'NaN'"),
+        ("1,2\n#N/A,4\n5,6\n", "line 2, column 1 is '#N/A'"),
+        (",0.5\n0.5,1\n", "line 1, column 1 is empty"),
+        (",a,b\n0,,1\n1,2,3\n", "line 2, column 2 is empty"),
+        ('0.5\n""\n1\n', "line 2, column 1 is empty"),
+        ("a,b,c\n1,2,\n3,4,\n", "names 3 columns"),
+        ("1.5 1e999\n", "'1e999'"),
+        ("1.5 *****\n1 2\n", "column 2"),
+        ("1,234;2\n", "'1,234'.*--layout decimal-comma"),
+        ("0,1\n2,3\n4,5\n", "--layout header"),
+        ("0\n0.5\n0.25\n", "--layout header"),
+        ("1,0.5\n2,0.1\n3,0.2\n", "--layout index"),
+        ("1 2 0.5\n2 3 1\n1 3 1\n", "--layout edges"),
+        ("3 2\n1 2 1\n2 1 1\n", "line 3.*repeats the pair of line 2"),
+        ("3 2\n0 1 1\n1 2 1\n", "line 2.*0-based"),
+        ("3 2\n1 2 1\n1 4 1\n", "index 4.*1 to 3"),
+        ("3 3\n1 2 1\n2 3 1\n", "announces 3 entries, but 2 follow"),
+        ("99999999999 1\n1 2 1\n", "limit"),
+        ("%%MatrixMarket matrix array real general\n999999 999999\n1\n", "limit"),
+        ("1,2".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_faults_in_text_are_named(file, text, message):
+    with pytest.raises(InputError, match=r"input\.txt: .*" + message):
+        read_matrix(file(text))
+
+
+def test_faults_in_vectors_and_options_are_named(file, tmp_path):
+    for text, options, message in [
+        ("g,h\n1.5,2\n3,4\n", {}, r"--key \(g, h\)"),
+        ("0,5\n7,25\n", {}, "decimal-comma"),
+        ("g,h\n1,2\n", {"key": "k"}, "'g', 'h', or 1 to 2"),
+        ("1 2", {"length": 3}, "2 numbers, but 3"),
+        ("1 2", {"layout": "wide"}, "unknown layout"),
+        ("1 2", {"layout": "index,no-index"}, "both"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_vector(file(text), **options)
+    with pytest.raises(InputError, match="absent"):
+        read_vector(tmp_path / "absent.npy")
+
+
+WRITERS = {
+    "a.npy": np.save,
+    "a.npz": np.savez_compressed,
+    "csc.npz": lambda path, a: sp.save_npz(path, sp.csc_array(a)),
+    "coo.npz": lambda path, a: sp.save_npz(path, sp.coo_array(a)),
+    "a.mat": lambda path, a: scipy.io.savemat(path, {"J": a, "note": "text"}),
+    "sparse.mat": lambda path, a: scipy.io.savemat(path, {"J": sp.csc_array(a)}),
+    "a.mtx": scipy.io.mmwrite,
+    "sparse.mtx": lambda path, a: scipy.io.mmwrite(path, sp.coo_array(a)),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_library_formats(tmp_path, name):
+    skew = np.triu(J, 1) - np.tril(J, -1)
+    for matrix in J, J[:2], skew, J + 1j * skew:
+        WRITERS[name](tmp_path / name, matrix)
+        result = read_matrix(tmp_path / name)
+        assert isinstance(result, np.ndarray if name[0] == "a" else sp.csr_array)
+        assert_array_equal(dense(result), matrix)
+    WRITERS[name](tmp_path / name, J[:, :1])
+    assert_array_equal(read_vector(tmp_path / name), J[:, 0])
+    WRITERS[name](tmp_path / name, np.array([[1, np.nan]]))
+    with pytest.raises(InputError, match=r"(?i)nan"):
+        read_matrix(tmp_path / name)
+
+
+def test_keys_pickles_and_absurd_sizes(file, tmp_path):
+    np.savez(tmp_path / "two.npz", J=J, h=J[0])
+    assert_array_equal(read_vector(tmp_path / "two.npz", key="h"), J[0])
+    assert_array_equal(read_matrix(file(gzip.compress(CSV.encode()), "a.csv.gz")), J)
+    np.save(tmp_path / "object.npy", np.array([{}, 1], dtype=object))
+    header = io.BytesIO()
+    fields = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+    np.lib.format.write_array_header_1_0(header, fields)
+    file(header.getvalue(), "huge.npy")
+    with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive:
+        archive.writestr("J.npy", header.getvalue())
+    file(CSV, "text.mat")
+    for name, message in [
+        ("two.npz", r"--key: J \(3 x 3\), h \(3\)"),
+        ("object.npy", "never loaded"),
+        ("huge.npy", "limit"),
+        ("huge.npz", "limit"),
+        ("text.mat", "-v7"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_matrix(tmp_path / name)
+
+
+def test_random_tables_in_random_styles_read_right_or_are_refused(file):
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(1500):
+        rows, columns = rng.integers(1, 7, 2)
+        matrix = rng.normal(size=(rows, columns)).round(
+            rng.choice([1, 2, 9])
+        ) * 10.0 ** rng.integers(-3, 4)
+        separator = rng.choice([",", ";", "\t", " ", ", "])
+        spelling = rng.choice(["{!r}", "{:.17e}"])
+        cells = [[spelling.format(x) for x in row] for row in matrix.tolist()]
+        if "," not in separator and columns > 1 and rng.random() < 0.3:
+            cells = [[cell.replace(".", ",") for cell in row] for row in cells]
+        names = rng.choice(["", "{}", "V{}", '"x {}"'])
+        header = [names.format(n) for n in range(columns)]
+        if names and rng.random() < 0.5:
+            labels = rng.choice(["{}", '"{}"', "r{}"])
+            cells = [[labels.format(n), *row] for n, row in enumerate(cells)]
+            header.insert(0, '""')
+        lines = [separator.join(row) for row in [header] * bool(names) + cells]
+        if rng.random() < 0.3:
+            lines.insert(rng.integers(len(lines) + 1), rng.choice(["", "# a, b; c"]))
+        title = "Title\n" * int(columns > 1)  # above one column it would be the header
+        text = rng.choice(["", "\ufeff", title]) + rng.choice(["\n", "\r\n"]).join(lines)
+        try:
+            assert_array_equal(read_matrix(file(text)), matrix, err_msg=text)
+        except InputError as error:
+            refused += 1
+            if "--layout" not in str(error):
+                pytest.fail(f"{text}\n{error}")
+    assert refused < 60
+
+
+def test_damaged_files_give_finite_numbers_or_an_input_error(file, tmp_path):
+    rng = np.random.default_rng(0)
+    samples = [(t.encode() if isinstance(t, str) else t, "a.txt") for t in MATRICES.values()]
+    for name in "a.npy", "a.npz", "csc.npz", "a.mtx", "sparse.mtx":
+        WRITERS[name](tmp_path / name, J)
+        samples.append(((tmp_path / name).read_bytes(), name))
+    for content, name in samples * 60:
+        place = rng.integers(len(content))
+        patch = bytes(rng.choice(list(b'019,;.-e"# \t\n*x\xff'), rng.integers(3)).tolist())
+        path = file(content[:place] + patch + content[place + rng.choice([0, 1, 5, 999]) :], name)
+        layout = rng.choice([None, None, "edges", "header", "index", "decimal-comma"])
+        try:
+            result = read_matrix(path, layout=layout, key=rng.choice([None, None, None, "2"]))
+        except InputError:
+            continue
+        assert result.ndim == 2
+        assert np.isfinite(dense(result)).all()
