@@ -1,0 +1,334 @@
+"""The base class of spectral laws, and their affine images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plefka_sym.errors import InputError, whole_number
+from plefka_sym.spectra.cumulants import free_cumulants, moments_from_cumulants
+from plefka_sym.spectra.roots import invert_stieltjes
+from plefka_sym.spectra.sampling import rotate
+from plefka_sym.spectra.scalars import (
+    NUMERIC,
+    SYMBOLIC,
+    Array,
+    Maths,
+    Scalar,
+    Values,
+    has_symbols,
+    is_sympy,
+    real_array,
+    scalar,
+)
+
+Formula = Callable[[Values, Maths], Values]
+
+
+class Parametrised:
+    """What square and rectangular laws share: parameters that may be symbols."""
+
+    def __init__(self, **parameters: Any) -> None:
+        self._parameters = parameters
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value}" for name, value in self._parameters.items())
+        return f"{type(self).__name__}({shown})"
+
+    @cached_property
+    def is_symbolic(self) -> bool:
+        """Whether a parameter holds a symbol, so that the law has no numeric values."""
+        return any(
+            value.is_symbolic if isinstance(value, Parametrised) else has_symbols(value)
+            for value in self._parameters.values()
+        )
+
+    @property
+    def _maths(self) -> Maths:
+        return SYMBOLIC if self.is_symbolic else NUMERIC
+
+    def _need_numbers(self, purpose: str) -> None:
+        if self.is_symbolic:
+            raise InputError(f"{purpose} needs numeric parameters, but {self!r} has symbols")
+
+    def _need_closed_form(self, m: Maths) -> None:
+        if m is SYMBOLIC:
+            raise InputError(
+                f"{self!r} has no closed form for this transform; "
+                "evaluate it at floats, or use cumulants(n) for its series"
+            )
+
+    def _evaluate(
+        self,
+        x: Values,
+        formula: Formula,
+        numeric: Callable[[Array], Array],
+        is_plain: Callable[[float], bool],
+    ) -> Values:
+        """Give floats to ``numeric`` and SymPy to ``formula``, which holds where ``is_plain``."""
+        if is_sympy(x) or (self.is_symbolic and np.ndim(x) == 0):
+            x = SYMBOLIC.number(scalar(x, "the argument"))
+            if self.is_symbolic or has_symbols(x) or is_plain(float(x)):
+                return formula(x, SYMBOLIC)
+            return SYMBOLIC.number(float(numeric(np.array([float(x)]))[0]))
+        self._need_numbers("an array argument")
+        array = real_array(x, "the argument")
+        result = numeric(array.ravel())
+        return result.reshape(array.shape) if array.ndim else float(result[0])
+
+
+class Law(Parametrised):
+    """The limiting eigenvalue distribution of a rotationally invariant matrix.
+
+    With ⟨·⟩ the average over eigenvalues λ, zeros included,
+
+        S(z) = ⟨1/(z − λ)⟩,    R(x) = S⁻¹(x) − 1/x = Σ c_k x^(k−1),    G(x) = ½ ∫₀ˣ R.
+
+    Each transform takes a float, an array or a SymPy expression. For x beyond `edge_stieltjes`
+    numbers give the true large-N value, R = λ_edge − 1/x; a closed form in symbols holds between
+    those limits only. ``a * law + b`` is the law of aJ + bI, and ``law + other`` that of the sum
+    of two independently rotated matrices.
+
+    A subclass gives `_edges`, `_edge_stieltjes`, `_quadrature`, and `_moments` or `_cumulants`.
+    It may add closed forms for `_stieltjes`, `_R`, `_R_prime` and `_G`, which are only asked for
+    values within the edges; otherwise they are computed from the quadrature.
+    """
+
+    __array_ufunc__ = None  # so that a NumPy scalar times a law is a law
+
+    def cumulants(self, n: int) -> list[Scalar]:
+        """Return the free cumulants c_1 … c_n, exact when the parameters are."""
+        return self._cumulants(whole_number(n, "the number of cumulants"))
+
+    def moments(self, n: int) -> list[Scalar]:
+        """Return the moments ⟨λ⟩ … ⟨λⁿ⟩, exact when the parameters are."""
+        return self._moments(whole_number(n, "the number of moments"))
+
+    @cached_property
+    def edges(self) -> tuple[Scalar, Scalar]:
+        """(λ_min, λ_max): floats, or SymPy expressions if the law has symbols."""
+        low, high = map(self._maths.number, self._edges(self._maths))
+        return low, high
+
+    @cached_property
+    def edge_stieltjes(self) -> tuple[Scalar, Scalar]:
+        """The limits (S(λ_min), S(λ_max)) from outside: negative and positive, maybe infinite."""
+        low, high = map(self._maths.number, self._edge_stieltjes(self._maths))
+        return low, high
+
+    def stieltjes(self, z: Values) -> Values:
+        """Return S(z) = ⟨1/(z − λ)⟩ for real z outside the spectrum, or its limit at an edge."""
+
+        def is_plain(z: Values) -> Any:
+            return ~(self._covers(np.asarray(z)) | (z == self.edges[0]) | (z == self.edges[1]))
+
+        def numeric(z: Array) -> Array:
+            low, high = self.edges
+            if (inside := self._covers(z) & (z != low) & (z != high)).any():
+                raise InputError(
+                    f"z = {z[inside][0]:g} lies within the spectrum of {self!r}; "
+                    f"take z ≤ {low:g} or z ≥ {high:g}"
+                )
+            result, plain = np.where(z == low, *self.edge_stieltjes), is_plain(z)
+            result[plain] = self._stieltjes(z[plain], NUMERIC)
+            return result
+
+        return self._evaluate(z, self._stieltjes, numeric, is_plain)
+
+    def R(self, x: Values) -> Values:
+        """Return the R-transform, S⁻¹(x) − 1/x."""
+        return self._continued(x, self._R, lambda x, edge, limit: edge - 1 / x)
+
+    def R_prime(self, x: Values) -> Values:
+        """Return the derivative of R."""
+        return self._continued(x, self._R_prime, lambda x, edge, limit: x**-2)
+
+    def G(self, x: Values) -> Values:
+        """Return G(x) = ½ ∫₀ˣ R, the free entropy of the spherical model at β = x."""
+
+        def beyond(x: Array, edge: Array, limit: Array) -> Values:
+            return self._G(limit, NUMERIC) + (edge * (x - limit) - np.log(x / limit)) / 2
+
+        return self._continued(x, self._G, beyond)
+
+    def quadrature(self) -> tuple[Array, Array]:
+        """Return sorted nodes and positive weights of sum 1, with ⟨f(λ)⟩ ≈ weights @ f(nodes)."""
+        self._need_numbers("a quadrature")
+        return self._rule[0].copy(), self._rule[1].copy()
+
+    def eigenvalues(self, n: int) -> Array:
+        """Return n sorted eigenvalues that follow the law: its quantiles at (i − ½)/n."""
+        self._need_numbers("a list of eigenvalues")
+        return self._quantile((np.arange(whole_number(n, "n", 1)) + 0.5) / n)
+
+    def sample(self, n: int, *, rng: Any = None, group: str = "orthogonal") -> NDArray[Any]:
+        """Return an n × n matrix O D O†, with O Haar distributed and D from `eigenvalues`.
+
+        The group "orthogonal" gives the paper's Model S, and "unitary" its Hermitian model.
+        """
+        return rotate(self.eigenvalues(n), rng=rng, group=group)
+
+    def __add__(self, other: Law | Scalar) -> Law:
+        from plefka_sym.spectra.free import FreeSum
+
+        return FreeSum(self, other) if isinstance(other, Law) else Affine(self, shift=other)
+
+    def __mul__(self, factor: Scalar) -> Law:
+        from plefka_sym.spectra.measures import Atoms
+
+        return Atoms([0]) if scalar(factor, "a law's factor") == 0 else Affine(self, scale=factor)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Law:
+        return self * -1
+
+    def __sub__(self, other: Law | Scalar) -> Law:
+        return self + -(other if isinstance(other, Law) else scalar(other, "shift"))
+
+    def __rsub__(self, other: Scalar) -> Law:
+        return -self + other
+
+    def __truediv__(self, divisor: Scalar) -> Law:
+        if (number := scalar(divisor, "a law's divisor")) == 0:
+            raise InputError("a law cannot be divided by 0")
+        return Affine(self, scale=1 / number)
+
+    def _continued(
+        self, x: Values, formula: Formula, beyond: Callable[[Array, Array, Array], Values]
+    ) -> Values:
+        """Evaluate ``formula`` within the limits of S, and ``beyond(x, edge, limit)`` outside."""
+
+        def is_plain(x: Values) -> Any:
+            return (self.edge_stieltjes[0] <= x) & (x <= self.edge_stieltjes[1])
+
+        def numeric(x: Array) -> Array:
+            result, plain = np.empty_like(x), is_plain(x)
+            result[plain] = formula(x[plain], NUMERIC)
+            if (far := x[~plain]).size:
+                edge, limit = (np.where(far < 0, *p) for p in (self.edges, self.edge_stieltjes))
+                result[~plain] = beyond(far, edge, limit)
+            return result
+
+        return self._evaluate(x, formula, numeric, is_plain)
+
+    @cached_property
+    def _rule(self) -> tuple[Array, Array]:
+        nodes, weights = self._quadrature()
+        order = np.argsort(nodes)
+        return nodes[order], weights[order] / weights.sum()
+
+    def _edges(self, m: Maths) -> tuple[Scalar, Scalar]:
+        raise NotImplementedError
+
+    def _edge_stieltjes(self, m: Maths) -> tuple[Scalar, Scalar]:
+        return -math.inf, math.inf
+
+    def _quadrature(self) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def _cumulants(self, n: int) -> list[Scalar]:
+        return free_cumulants(self._moments(n))
+
+    def _moments(self, n: int) -> list[Scalar]:
+        return moments_from_cumulants(self._cumulants(n))
+
+    def _covers(self, z: Array) -> Any:
+        """Where `_stieltjes` has no value."""
+        return (self.edges[0] < z) & (z < self.edges[1])
+
+    def _quantile(self, p: Array) -> Array:
+        """Spread each node's weight towards its neighbours, except for an atom on an edge."""
+        nodes, weights = self._rule
+        half = np.where(np.isin(nodes, self.edges), weights / 2, 0)
+        levels = (np.cumsum(weights) - weights / 2)[:, None] + np.outer(half, [-1, 1])
+        return np.asarray(np.interp(p, levels.ravel(), np.repeat(nodes, 2)))
+
+    def _stieltjes(self, z: Values, m: Maths) -> Values:
+        self._need_closed_form(m)
+        nodes, weights = self._rule
+        return np.array([weights @ (1 / (point - nodes)) for point in z])
+
+    def _R(self, x: Values, m: Maths) -> Values:
+        self._need_closed_form(m)
+        return invert_stieltjes(*self._rule, x).R
+
+    def _R_prime(self, x: Values, m: Maths) -> Values:
+        self._need_closed_form(m)
+        return invert_stieltjes(*self._rule, x).R_prime
+
+    def _G(self, x: Values, m: Maths) -> Values:
+        self._need_closed_form(m)
+        return invert_stieltjes(*self._rule, x).G
+
+
+class Affine(Law):
+    """The law of ``scale * J + shift * I``, as built by ``scale * law + shift``."""
+
+    def __init__(self, law: Law, scale: Scalar = 1, shift: Scalar = 0) -> None:
+        self.law, self.scale, self.shift = law, scalar(scale, "scale"), scalar(shift, "shift")
+        if self.scale == 0:
+            raise InputError("scale must not be 0; a multiple of the identity is Atoms([value])")
+        super().__init__(law=law, scale=self.scale, shift=self.shift)
+
+    def __repr__(self) -> str:
+        scaled = repr(self.law) if self.scale == 1 else f"({self.scale}) * ({self.law!r})"
+        return scaled if self.shift == 0 else f"{scaled} + ({self.shift})"
+
+    def sample(self, n: int, *, rng: Any = None, group: str = "orthogonal") -> NDArray[Any]:
+        self._need_numbers("a sample")
+        matrix = float(self.scale) * self.law.sample(n, rng=rng, group=group)
+        matrix[np.diag_indices(n)] += float(self.shift)
+        return matrix
+
+    def _in_order(self, low: Scalar, high: Scalar, m: Maths) -> tuple[Scalar, Scalar]:
+        """Swap the images of the two edges if the scale is negative."""
+        if m is NUMERIC:
+            return (low, high) if self.scale > 0 else (high, low)
+        from sympy import Piecewise
+
+        up = m.number(self.scale) > 0
+        return Piecewise((low, up), (high, True)), Piecewise((high, up), (low, True))
+
+    def _edges(self, m: Maths) -> tuple[Scalar, Scalar]:
+        low, high = (m.number(self.scale) * e + m.number(self.shift) for e in self.law.edges)
+        return self._in_order(low, high, m)
+
+    def _edge_stieltjes(self, m: Maths) -> tuple[Scalar, Scalar]:
+        low, high = (limit / m.number(self.scale) for limit in self.law.edge_stieltjes)
+        return self._in_order(low, high, m)
+
+    def _quadrature(self) -> tuple[Array, Array]:
+        nodes, weights = self.law.quadrature()
+        return float(self.scale) * nodes + float(self.shift), weights
+
+    def _quantile(self, p: Array) -> Array:
+        values = self.law._quantile(p if self.scale > 0 else 1 - p)
+        return float(self.scale) * values + float(self.shift)
+
+    def _cumulants(self, n: int) -> list[Scalar]:
+        cumulants = enumerate(self.law.cumulants(n), 1)
+        return [self.scale**k * c + self.shift * int(k == 1) for k, c in cumulants]
+
+    def _covers(self, z: Array) -> Any:
+        return self.law._covers((z - float(self.shift)) / float(self.scale))
+
+    def _stieltjes(self, z: Values, m: Maths) -> Values:
+        a = m.number(self.scale)
+        return self.law._stieltjes((z - m.number(self.shift)) / a, m) / a
+
+    def _R(self, x: Values, m: Maths) -> Values:
+        a = m.number(self.scale)
+        return a * self.law._R(a * x, m) + m.number(self.shift)
+
+    def _R_prime(self, x: Values, m: Maths) -> Values:
+        a = m.number(self.scale)
+        return a**2 * self.law._R_prime(a * x, m)
+
+    def _G(self, x: Values, m: Maths) -> Values:
+        return self.law._G(m.number(self.scale) * x, m) + m.number(self.shift) * x / 2

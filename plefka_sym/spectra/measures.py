@@ -1,0 +1,262 @@
+"""Laws given by where their eigenvalues lie: atoms, a matrix's own spectrum, or a density."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from plefka_sym.errors import InputError
+from plefka_sym.spectra.cumulants import free_cumulants
+from plefka_sym.spectra.law import Affine, Law
+from plefka_sym.spectra.scalars import (
+    NUMERIC,
+    SYMBOLIC,
+    Array,
+    Maths,
+    Scalar,
+    Values,
+    has_symbols,
+    positive,
+    real_array,
+    scalars,
+)
+
+RULE_SIZE = 512
+
+
+@cache
+def _legendre(size: int) -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(size)
+
+
+def arc_rule(low: float, high: float, size: int = RULE_SIZE) -> tuple[Array, Array]:
+    """Return nodes and weights for ∫ dλ, by Gauss's rule in the angle θ of λ = low + width·sin²θ.
+
+    In that variable the powers ±½ that densities have at their edges are smooth.
+    """
+    points, weights = _legendre(size)
+    angle, width = (points + 1) * math.pi / 4, high - low
+    return low + width * np.sin(angle) ** 2, width * np.sin(2 * angle) * weights * math.pi / 4
+
+
+def step_quantile(nodes: Array, weights: Array, p: Array) -> Array:
+    """Return the quantiles of a discrete law with sorted nodes."""
+    return nodes[np.searchsorted(np.cumsum(weights[:-1]), p)]
+
+
+def _weighted_moments(values: Any, weights: Any, n: int) -> list[Scalar]:
+    values, weights = np.asarray(values), np.asarray(weights)
+    return list(np.array([weights @ values**k for k in range(1, n + 1)]).tolist())
+
+
+def _weighted_cumulants(values: Any, weights: Any, n: int) -> list[Scalar]:
+    """Work about the mean, where floats lose fewest digits."""
+    (mean,) = _weighted_moments(values, weights, 1)
+    centred = _weighted_moments(np.asarray(values) - mean, weights, n)
+    return [mean, *free_cumulants(centred)[1:]][:n]
+
+
+class Atoms(Law):
+    """Finitely many eigenvalues, in the proportions ``weights`` (equal by default).
+
+    Weights are normalised. R and G have closed forms for one or two distinct values.
+
+    Examples
+    --------
+    >>> print(*Atoms([-1, 0, 1], [1, 2, 1]).cumulants(6))
+    0 1/2 0 0 0 -3/8
+    """
+
+    def __init__(self, values: Iterable[Scalar], weights: Iterable[Scalar] | None = None) -> None:
+        given = scalars(values, "values")
+        masses = [Fraction(1)] * len(given) if weights is None else scalars(weights, "weights")
+        if len(masses) != len(given):
+            raise InputError(f"got {len(given)} values but {len(masses)} weights")
+        merged: dict[Scalar, Scalar] = {}
+        for value, mass in zip(given, masses, strict=True):
+            if mass != 0:
+                merged[value] = merged.get(value, 0) + positive(mass, "a weight")
+        if not merged:
+            raise InputError("a law needs at least one value of positive weight")
+        total = sum(merged.values())
+        self.values = list(merged)
+        self.weights = [mass / total for mass in merged.values()]
+        self.is_symbolic = any(map(has_symbols, self.values + self.weights))
+
+    def __repr__(self) -> str:
+        if len(self.values) > 6:
+            return f"{type(self).__name__}({len(self.values)} distinct values)"
+        values, weights = (", ".join(map(str, row)) for row in (self.values, self.weights))
+        return f"{type(self).__name__}(values=[{values}], weights=[{weights}])"
+
+    def _edges(self, m: Maths) -> tuple[Scalar, Scalar]:
+        if m is NUMERIC:
+            return min(self.values), max(self.values)
+        from sympy import Max, Min
+
+        return Min(*self.values), Max(*self.values)
+
+    def _quadrature(self) -> tuple[Array, Array]:
+        return np.array(self.values, dtype=float), np.array(self.weights, dtype=float)
+
+    def _table(self) -> tuple[Any, Any]:
+        inexact = any(isinstance(a, float) for a in self.values + self.weights)
+        return self._rule if inexact and not self.is_symbolic else (self.values, self.weights)
+
+    def _moments(self, n: int) -> list[Scalar]:
+        return _weighted_moments(*self._table(), n)
+
+    def _cumulants(self, n: int) -> list[Scalar]:
+        if self.is_symbolic:
+            return super()._cumulants(n)
+        return _weighted_cumulants(*self._table(), n)
+
+    def _covers(self, z: Array) -> Any:
+        return np.isin(z, self._rule[0])
+
+    def _quantile(self, p: Array) -> Array:
+        return step_quantile(*self._rule, p)
+
+    def _stieltjes(self, z: Values, m: Maths) -> Values:
+        if m is NUMERIC:
+            return super()._stieltjes(z, m)
+        return sum(w / (z - value) for value, w in zip(self.values, self.weights, strict=True))
+
+    def _closed(self) -> Law:
+        """The same law as an image of the random orthogonal model, if it is one."""
+        from plefka_sym.spectra.named import RandomOrthogonal
+
+        if len(self.values) != 2:
+            self._need_closed_form(SYMBOLIC)
+        a, b = self.values
+        return Affine(RandomOrthogonal(self.weights[1]), (b - a) / 2, (a + b) / 2)
+
+    def _R(self, x: Values, m: Maths) -> Values:
+        if len(self.values) == 1:
+            return m.number(self.values[0]) + 0 * x
+        return super()._R(x, m) if m is NUMERIC else self._closed()._R(x, m)
+
+    def _R_prime(self, x: Values, m: Maths) -> Values:
+        if len(self.values) == 1:
+            return 0 * x
+        return super()._R_prime(x, m) if m is NUMERIC else self._closed()._R_prime(x, m)
+
+    def _G(self, x: Values, m: Maths) -> Values:
+        if len(self.values) == 1:
+            return m.number(self.values[0]) * x / 2
+        return super()._G(x, m) if m is NUMERIC else self._closed()._G(x, m)
+
+
+class Empirical(Atoms):
+    """The eigenvalues of a symmetric or Hermitian matrix, given the matrix or the eigenvalues.
+
+    Examples
+    --------
+    >>> Empirical([[0, 2], [2, 0]]).edges
+    (-2.0, 2.0)
+    """
+
+    def __init__(self, values: Any) -> None:
+        if hasattr(values, "toarray"):
+            values = values.toarray()
+        super().__init__(_spectrum(values) if np.asarray(values, object).ndim > 1 else values)
+
+
+def _spectrum(matrix: Any) -> Array:
+    array = np.asarray(matrix)
+    if np.iscomplexobj(array):
+        array = real_array(array.real, "the matrix") + 1j * real_array(array.imag, "the matrix")
+    else:
+        array = real_array(array, "the matrix")
+    if array.ndim != 2 or array.shape[0] != array.shape[1] or not array.size:
+        raise InputError(
+            f"the matrix must be square, not of shape {array.shape}; "
+            "SingularValues describes a rectangular one"
+        )
+    mismatch = np.abs(array - array.conj().T)
+    if mismatch.max() > 1e-6 * np.abs(array).max():
+        i, j = np.unravel_index(mismatch.argmax(), mismatch.shape)
+        raise InputError(
+            f"the matrix must be symmetric or Hermitian, but entry ({i}, {j}) is {array[i, j]:g} "
+            f"and entry ({j}, {i}) is {array[j, i]:g}"
+        )
+    return np.asarray(np.linalg.eigvalsh(array), dtype=float)
+
+
+class Density(Law):
+    """A law given by its density on [low, high], which need not be normalised.
+
+    Parameters
+    ----------
+    function : callable
+        The density, on an array of points strictly inside the interval.
+    low, high : float
+        The edges of the spectrum.
+    breaks : list of float
+        Any inner points where the density jumps, has a kink, or meets a gap.
+
+    Examples
+    --------
+    >>> law = Density(lambda x: (4 - x**2) ** 0.5, -2, 2)
+    >>> round(law.R(0.5), 12), round(law.R(4.0), 9)
+    (0.5, 1.75)
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Array], Any],
+        low: float,
+        high: float,
+        breaks: Iterable[float] = (),
+    ) -> None:
+        super().__init__(low=low, high=high)
+        self._function = function
+        self._knots = real_array([low, *sorted(breaks), high], "low, high and breaks")
+        if not callable(function):
+            raise InputError(f"the density must be a function of an array, not {function!r:.60}")
+        if not np.all(np.diff(self._knots) > 0):
+            raise InputError(f"low, breaks and high must increase, not {self._knots.tolist()}")
+        self._coarse, self._fine = self._masses(RULE_SIZE // 2 + 1), self._masses(RULE_SIZE)
+        if (error := abs(self._coarse[1].sum() / self._fine[1].sum() - 1)) > 1e-6:
+            raise InputError(
+                f"the density's integral is uncertain by {error:.0e}; give its true edges as low "
+                "and high, and list its jumps, kinks and narrow peaks in breaks"
+            )
+
+    def _masses(self, size: int) -> tuple[Array, Array]:
+        nodes, steps = np.hstack([arc_rule(a, b, size) for a, b in pairwise(self._knots)])
+        try:
+            with np.errstate(all="ignore"):
+                values = np.broadcast_to(self._function(nodes), nodes.shape)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the density must work on a NumPy array, but: {error}") from error
+        masses = real_array(values, "the density between low and high") * steps
+        if masses.min() < 0 or masses[0] == 0 or masses[-1] == 0:
+            raise InputError("the density must never be negative, and must reach low and high")
+        return nodes[masses > 0], masses[masses > 0]
+
+    def _edges(self, m: Maths) -> tuple[Scalar, Scalar]:
+        return self._knots[0], self._knots[-1]
+
+    def _edge_stieltjes(self, m: Maths) -> tuple[Scalar, Scalar]:
+        def limit(edge: float) -> float:
+            """The integral diverges if it grows as the rule is refined."""
+            coarse, fine = (w @ (1 / (edge - x)) / w.sum() for x, w in (self._coarse, self._fine))
+            return float(fine) if abs(coarse / fine - 1) < 1e-2 else math.copysign(math.inf, fine)
+
+        return limit(self.edges[0]), limit(self.edges[1])
+
+    def _quadrature(self) -> tuple[Array, Array]:
+        return self._fine
+
+    def _moments(self, n: int) -> list[Scalar]:
+        return _weighted_moments(*self._rule, n)
+
+    def _cumulants(self, n: int) -> list[Scalar]:
+        return _weighted_cumulants(*self._rule, n)

@@ -1,0 +1,97 @@
+"""The three one-dimensional searches behind the numeric transforms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plefka_sym.errors import ConvergenceError
+from plefka_sym.spectra.scalars import NUMERIC, Array
+
+_STEPS = 200
+_BLOCK = 2**20  # entries of the largest temporary array
+HORIZON = 1e7  # in units of a law's own scale, where a search calls its argument infinite
+
+
+class Transforms(NamedTuple):
+    """R, R′ and G at the same points."""
+
+    R: Array
+    R_prime: Array
+    G: Array
+
+
+def invert_stieltjes(nodes: Array, weights: Array, x: Array) -> Transforms:
+    """Return the transforms of a discrete law with sorted nodes, at a flat array of x.
+
+    With d = R − λ and u = 1/(1 + xd), the equation S(R + 1/x) = x reads ⟨du⟩ = 0, which is regular
+    at x = 0. As 1/⟨u⟩ is concave, Newton's method on it converges monotonically from the side of
+    the pole, and so never leaves the outer branch.
+    """
+    if x.size > 1 and x.size * nodes.size > _BLOCK:
+        halves = [invert_stieltjes(nodes, weights, half) for half in np.array_split(x, 2)]
+        return Transforms(*np.concatenate(halves, axis=1))
+    mean, outer = weights @ nodes, np.where(x < 0, 0, -1)
+    gaps = nodes[outer, None] - nodes
+    scaled_gaps = x[:, None] * gaps
+    # Both r = R − λ_edge and y = 1 + xr are carried, as either loses digits when got from the other.
+    r = mean - nodes[outer]
+    y = np.maximum(1 + x * r, weights[outer])
+    np.divide(y - 1, x, out=r, where=y > 1 + x * r)
+    for _ in range(_STEPS):
+        u = 1 / (y[:, None] + scaled_gaps)
+        step = -(u @ weights) * (((r[:, None] + gaps) * u) @ weights) / (u**2 @ weights)
+        r, y = r + step, y + x * step
+        if np.all((np.abs(step) <= 1e-12 * np.abs(r)) & (np.abs(x * step) <= 1e-9 * y + 1e-15)):
+            break
+    else:
+        raise ConvergenceError("the Stieltjes transform could not be inverted")
+    d, u = r[:, None] + gaps, 1 / (y[:, None] + scaled_gaps)
+    near = np.abs(x) * (nodes[-1] - nodes[0]) < 0.5  # expand about the mean there
+    R = np.where(near, mean + x * ((d * u * d) @ weights), nodes[outer] + r)
+    G = x * R + np.log(u) @ weights
+    if near.any():
+        G[near] = x[near] * mean + NUMERIC.log_gap(x[near, None] * d[near]) @ weights
+    return Transforms(R, ((d * u) ** 2 @ weights) / (u**2 @ weights), G / 2)
+
+
+def increasing_root(
+    function: Callable[[Array], tuple[Array, Array]], start: Array, end: Array
+) -> Array:
+    """Return the zeros of an increasing function, each between its ``start`` and ``end``.
+
+    ``function`` gives values and slopes. Newton steps that leave the bracket become bisections.
+    """
+    x, low, high = start, np.minimum(start, end), np.maximum(start, end)
+    done = np.zeros(x.shape, dtype=bool)
+    for _ in range(_STEPS):
+        value, slope = function(x)
+        low, high = np.where(value < 0, x, low), np.where(value > 0, x, high)
+        newton = x - value / np.where(slope > 0, slope, np.nan)
+        inside = ((low < newton) & (newton < high)) | (newton == x)
+        previous, x = x, np.where(done, x, np.where(inside, newton, (low + high) / 2))
+        done |= np.abs(x - previous) <= 1e-14 * np.abs(x)
+        if done.all():
+            return x
+    raise ConvergenceError("a transform could not be inverted")
+
+
+def reach(holds: Callable[[Array], NDArray[np.bool_]], scale: float, limit: float) -> float:
+    """Return how far from 0 towards ``limit`` a condition keeps holding: ``limit`` if all the way.
+
+    ``holds`` is given points in order of distance from 0. ``scale`` is their natural size.
+    """
+    end = limit if math.isfinite(limit) else math.copysign(HORIZON * scale, limit)
+    grid = np.append(0.0, np.geomspace(end / HORIZON**2, end, 600))
+    with np.errstate(all="ignore"):
+        if (good := holds(grid)).all():
+            return limit
+        for _ in range(10):
+            first = max(int(np.argmin(good)), 1) if not good.all() else grid.size - 1
+            grid = np.linspace(grid[first - 1], grid[first], 33)
+            good = holds(grid)
+    return float(grid[0])
