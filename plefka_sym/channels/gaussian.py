@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,34 @@ from plefka_sym.priors.parameters import Array, Seed, optional, require
 from plefka_sym.priors.quadrature import STEPS, panels
 
 
-class Gaussian(Channel):
+class Noisy(Channel):
+    """A function of z plus Gaussian noise, whose variance is learned if it is None."""
+
+    variance: float
+
+    def __init__(self, variance: Any = None) -> None:
+        self._set(variance=optional(variance, "variance", "at least 0", 0))
+
+    @abstractmethod
+    def _squared_noise(self, y: Array, omega: Array, V: Array) -> Array:
+        """Return the posterior mean square of each observation's noise."""
+
+    def sample(self, z: ArrayLike, *, rng: Seed = None) -> Array:
+        noise = np.random.default_rng(rng).standard_normal(np.shape(z))
+        return np.asarray(np.add(z, np.sqrt(self._known()[0]) * noise))
+
+    def guess(self, y: ArrayLike) -> Self:
+        # A signal-to-noise ratio of 20 dB.
+        return self._updated(variance=np.mean(np.square(y)) / 101 or 1)
+
+    def learn(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike) -> Self:
+        if not self.learned:
+            return self
+        variance = self._squared_noise(*arguments(y, omega, V, 2)).mean()
+        return self._updated(variance=max(variance, 1e-200))  # it could never leave zero
+
+
+class Gaussian(Noisy):
     """y = z + √variance ξ. The variance may be zero, and is learned if it is left out.
 
     Examples
@@ -24,10 +52,6 @@ class Gaussian(Channel):
     """
 
     is_gaussian = True
-    variance: float
-
-    def __init__(self, variance: Any = None) -> None:
-        self._set(variance=optional(variance, "variance", "at least 0", 0))
 
     def tilted(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike, order: int = 2) -> Array:
         y, omega, V = arguments(y, omega, V, order)
@@ -39,31 +63,21 @@ class Gaussian(Channel):
         weights = np.multiply.outer(weights / weights.sum(), np.ones_like(width))
         return omega + np.multiply.outer(nodes, width), weights
 
-    def sample(self, z: ArrayLike, *, rng: Seed = None) -> Array:
-        return _noisy(z, self._known()[0], rng)
-
-    def guess(self, y: ArrayLike) -> Self:
-        return self._updated(variance=_starting_variance(y))
-
-    def learn(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike) -> Self:
-        if not self.learned:
-            return self
-        y, omega, V = arguments(y, omega, V, 2)
+    def _squared_noise(self, y: Array, omega: Array, V: Array) -> Array:
         share = self.variance / (V + self.variance)  # of y − ω that is noise
-        return self._updated(variance=_positive(np.mean((share * (y - omega)) ** 2 + share * V)))
+        return (share * (y - omega)) ** 2 + share * V
 
     def describe(self) -> str:
         return f"y = z + Gaussian noise with {self._text('variance')}"
 
 
-class Absolute(Channel):
+class Absolute(Noisy):
     """y = |z| + √variance ξ: real phase retrieval. A variance of None is learned."""
 
     is_even = True
-    variance: float
 
     def __init__(self, variance: Any = 0) -> None:
-        self._set(variance=optional(variance, "variance", "at least 0", 0))
+        super().__init__(variance)
 
     def tilted(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike, order: int = 2) -> Array:
         y, omega, V = arguments(y, omega, V, order)
@@ -77,22 +91,16 @@ class Absolute(Channel):
         return mix(np.where(possible, log_z, -np.inf), probabilities, rows[1 : order + 1])
 
     def sample(self, z: ArrayLike, *, rng: Seed = None) -> Array:
-        return _noisy(np.abs(z), self._known()[0], rng)
+        return super().sample(np.abs(z), rng=rng)
 
-    def guess(self, y: ArrayLike) -> Self:
-        return self._updated(variance=_starting_variance(y))
-
-    def learn(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike) -> Self:
-        if not self.learned:
-            return self
-        y, omega, V = arguments(y, omega, V, 2)
+    def _squared_noise(self, y: Array, omega: Array, V: Array) -> Array:
         sign = np.multiply.outer([1, -1], np.ones_like(y))
         share, cut = self._truncation(y, omega, V, sign)
         whole = bell(omega - sign * y, np.broadcast_to(V + self.variance, sign.shape))
         probabilities = normalise(whole[0] + cut[0])[1]
         errors = share * (y - sign * omega) - sign * V * cut[1]
         squares = errors**2 + np.maximum(share * V + V * V * cut[2], 0)
-        return self._updated(variance=_positive((probabilities * squares).sum(axis=0).mean()))
+        return np.asarray((probabilities * squares).sum(axis=0))
 
     def describe(self) -> str:
         return f"y = |z| + Gaussian noise with {self._text('variance')}"
@@ -121,18 +129,3 @@ class Absolute(Channel):
         if noise:
             return panels([*features, (0, np.sqrt(noise))], steps=STEPS[:8])
         return panels(features, steps=STEPS[:8], lowest=0)
-
-
-def _noisy(signal: ArrayLike, variance: float, rng: Seed) -> Array:
-    noise = np.random.default_rng(rng).standard_normal(np.shape(signal))
-    return np.asarray(np.add(signal, np.sqrt(variance) * noise))
-
-
-def _starting_variance(y: ArrayLike) -> float:
-    """Start at a signal-to-noise ratio of 20 dB."""
-    return float(np.mean(np.square(y))) / 101 or 1.0
-
-
-def _positive(variance: Any) -> float:
-    """Keep a learned variance off zero, which expectation-maximisation could never leave."""
-    return max(float(variance), 1e-200)

@@ -53,6 +53,8 @@ def numbers(rows: Rows, layout: Collection[str] = (), first_column: int = 1) -> 
         for column in np.flatnonzero(~np.isfinite(values))[:1]:
             cell = rows.cells(row)[column]
             problem = f"is {cell[:30]!r}, not a finite number" if cell else "is empty"
+            if len(values) > 1 and all(is_word(rows.cells(k)[column]) for k in (0, -1)):
+                problem += "; pick the columns of numbers with --key"
             raise InputError(f"line {line}, column {column + first_column} {problem}")
     return table
 

@@ -12,7 +12,7 @@ from plefka_sym.files.limits import check_size
 
 # A spreadsheet's error value, such as #N/A or #DIV/0!, is a cell and no comment.
 _HASH = r"#(?!N/A|[A-Z/0]+[!?])"
-_COMMENT = re.compile(rf'\s*"?(?:{_HASH}|%|!|//)')
+_COMMENT = re.compile(rf'\s*"?(?:{_HASH}|%|!|//|```)')
 _TRAILING_COMMENT = re.compile(rf'\s+(?:{_HASH}|!)[^"]*$')
 _COMMA_NUMBER = r"[+-]?\d+(?:,\d+)?(?:[eEdD][+-]?\d+)?"
 # Fixed-width Fortran lets a minus sign touch the number before it.
@@ -61,7 +61,7 @@ def split_rows(text: str, layout: Collection[str] = ()) -> Rows:
     """Cut ``text`` into rows, finding its separator unless Excel's ``sep=`` line gives it."""
     texts: list[str] = []
     lines, separator = [], None
-    commented = any(mark in text for mark in "#%!/")
+    commented = any(mark in text for mark in "#%!/`")
     for number, line in enumerate(text.split("\n"), 1):
         if commented:
             if _COMMENT.match(line):
@@ -116,7 +116,7 @@ def _separator(texts: list[str], layout: Collection[str]) -> str:
         return " " if mixed else "\t"
     if "decimal-comma" in layout and not most("q"):
         return " "
-    spaced = most(rf"^(?:q +)?{_COMMA_NUMBER}(?: +{_COMMA_NUMBER})+(?:$| )")
+    spaced = most(rf"^(?:[^\s,]+ +)?{_COMMA_NUMBER}(?: +{_COMMA_NUMBER})+(?:$| )")
     return "," if most(",") and not spaced else " "
 
 

@@ -32,6 +32,9 @@ class Table:
             start += 1
         if start == len(rows):
             raise InputError(f"it has no row of numbers; it ends with {rows.quote(-1)}")
+        if start > 1 and rows.width(start - 2) == rows.width(-1) == 1:
+            # Between a column's name and its numbers, 'about 0.5' is a flawed entry.
+            start -= not all(map(is_word, rows.texts[start - 1].split()))
         if not start:
             return cls(rows, [], layout)
         names, body = rows.cells(start - 1), rows.after(start)
@@ -63,7 +66,11 @@ class Table:
             return numbers(rows, self.layout)
         check_widths(rows)
         self.names = self.names[len(self.names) == rows.width(0) :]
-        return numbers(rows.with_texts([t.partition("\t")[2] for t in rows.texts]), self.layout, 2)
+        table = numbers(rows.with_texts([t.partition("\t")[2] for t in rows.texts]), self.layout, 2)
+        labels = _first_column(rows)
+        if labels != self.names and _distinct(labels) and sorted(labels) == sorted(self.names):
+            return table[:, [self.names.index(label) for label in labels]]  # the same sites
+        return table
 
     def _columns(self, key: str) -> list[int]:
         """Find columns by name or, failing that, by their place in the file, from 1."""
@@ -85,12 +92,11 @@ class Table:
     def _has_numeric_header(self, length: int | None) -> bool:
         """Whether the first row labels the columns with numbers, as pandas does."""
         rows, first = self.rows, self.rows.cells(0)
-        if "no-header" in self.layout or len(rows) == 1 or len(self.names) > 1:
+        named = len(self.names) == rows.width(-1) or (bool(self.names) and self.names_quoted)
+        if "no-header" in self.layout or len(rows) == 1 or named:
             return False
         if "header" in self.layout:
-            return not self.names or rows.width(-1) > 2
-        if self.names and rows.width(-1) == 1:
-            return False
+            return len(self.names) < 2
         if first[0].lower() in _INDEX_NAMES or rows.width(1) == len(first) + 1:
             # A corner above an index column, or no cell there at all.
             labels, index = first[not is_whole(first[0]) :], _first_column(rows.after(1))
@@ -125,14 +131,15 @@ class Table:
         if floats and first[0] == "0":
             # Whoever writes a whole number as 1.0 below did not write this row as data.
             if width > 2 or any(re.search(r"[.,]0$", cell) for cell in below):
-                if len(rows) != width or not is_coupling(numbers(rows, self.layout)):
-                    return True
-            elif width == 1:
+                as_data = len(rows) == width and is_coupling(numbers(rows, self.layout))
+                return None if as_data else True
+            if width == 1:
                 return None
         if width == 1 or (first[0] == "1" and not floats):
             return False
         if len(rows) == width:
-            return False if width < 3 or is_coupling(numbers(rows, self.layout)) else None
+            plain = width < 3 and not floats
+            return False if plain or is_coupling(numbers(rows, self.layout)) else None
         square = len(rows) == width + 1 and is_coupling(numbers(rows.after(1), self.layout))
         return True if square or (floats and first[0] == "0") else None
 
@@ -176,8 +183,8 @@ def _is_caption(rows: Rows, row: int) -> bool:
     """Whether a row is a title or a header in words, and no row of data with a flaw or a label."""
     cells = [cell for cell in rows.cells(row) if cell]
     words = [is_word(cell) for cell in cells]
-    if not any(words):
-        return False
+    if not any(words):  # an empty cell is a blank line only if more words follow
+        return not cells and row + 1 < len(rows) and any(map(is_word, rows.cells(row + 1)))
     if all(words):
         return True
     last = rows.cells(-1)

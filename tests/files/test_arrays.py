@@ -55,6 +55,8 @@ MATRICES = {
     "title": "Couplings of run 3\n\n# beta = 1\n"
     + CSV.replace(",", "  ").replace("2\n", "2 # x\n"),
     "two-word title": "My couplings\n" + CSV.replace(",", " "),
+    "title above numbers": "My couplings\n0 1 2\n" + FLOATS.replace(",", " "),
+    "columns in another order": ",c,a,b\na,-1.25,0,0.5\nb,0.001,0.5,0\nc,2,-1.25,0.001\n",
     "latin-1 header": "é,è,à\n".encode("latin-1") + CSV.encode(),
     "spaces and decimal commas": CSV.replace(",", " ").replace(".", ","),
     "old Mac, true minus": CSV.replace("\n", "\r").replace("-", "\N{MINUS SIGN}"),
@@ -98,6 +100,7 @@ def test_small_and_ambiguous_matrices(file, text, options, expected):
     ("text", "options"),
     [
         ("0.5 -1 2", {}),
+        ('Fields\n""\nh\n0.5\n-1\n2\n', {}),
         ("h\n0.5\n-1\n2\n", {}),
         (",0\n0,0.5\n1,-1.0\n2,2.0\n", {}),
         ("0\n0.5\n-1.0\n2.0\n", {}),
@@ -123,6 +126,8 @@ def test_labels_keep_their_first_zero(file):
     ("text", "message"),
     [
         ("", "no numbers"),
+        ("h\nabout 0.5\n1\n2\n", "line 2"),
+        ("1.5,2,ok\n3,4,ok\n", "'ok'.*--key"),
         ("a,b\n", "no row of numbers"),
         ("1,2,3\n\n4,5\n6,7,8\n", r"line 3 \('4,5'\) ends at column 2"),
         ("1,NA\n3,4\n", "line 1, column 2 is 'NA'"),
