@@ -12,7 +12,7 @@ from numpy.polynomial.polynomial import polyder, polyval
 from numpy.typing import NDArray
 
 from plefka_sym.errors import InputError
-from plefka_sym.spectra.law import Law
+from plefka_sym.spectra.law import Law, either
 from plefka_sym.spectra.measures import arc_rule, step_quantile
 from plefka_sym.spectra.roots import HORIZON, increasing_root, reach
 from plefka_sym.spectra.scalars import NUMERIC, SYMBOLIC, Array, Maths, Scalar, Values, is_sympy
@@ -59,7 +59,7 @@ class _FromR(Law):
         def mismatch(x: Array) -> tuple[Array, Array]:
             return z - self._R(x, m) - 1 / x, x**-2 - self._R_prime(x, m)
 
-        edge = np.where(z < self.edges[0], *self.edges)
+        edge = either(z < self.edges[0], self.edges)
         furthest = np.clip(1 / (z - edge), *self.edge_stieltjes)
         return increasing_root(mismatch, 1 / (z - self.R(0.0)), furthest)
 

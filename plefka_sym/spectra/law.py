@@ -30,6 +30,11 @@ from plefka_sym.spectra.scalars import (
 Formula = Callable[[Values, Maths], Values]
 
 
+def either(is_low: Any, pair: tuple[float, float]) -> Array:
+    """Pick, point by point, the value for the low edge or that for the high one."""
+    return np.where(is_low, pair[0], pair[1])
+
+
 class Parametrised:
     """What square and rectangular laws share: parameters that may be symbols."""
 
@@ -134,7 +139,7 @@ class Law(Parametrised):
                     f"z = {z[inside][0]:g} lies within the spectrum of {self!r}; "
                     f"take z ≤ {low:g} or z ≥ {high:g}"
                 )
-            result, plain = np.where(z == low, *self.edge_stieltjes), is_plain(z)
+            result, plain = either(z == low, self.edge_stieltjes), is_plain(z)
             result[plain] = self._stieltjes(z[plain], NUMERIC)
             return result
 
@@ -189,10 +194,10 @@ class Law(Parametrised):
         return self * -1
 
     def __sub__(self, other: Law | Scalar) -> Law:
-        return self + -(other if isinstance(other, Law) else scalar(other, "shift"))
+        return self.__add__(-(other if isinstance(other, Law) else scalar(other, "shift")))
 
     def __rsub__(self, other: Scalar) -> Law:
-        return -self + other
+        return Affine(self, scale=-1, shift=other)
 
     def __truediv__(self, divisor: Scalar) -> Law:
         if (number := scalar(divisor, "a law's divisor")) == 0:
@@ -211,7 +216,7 @@ class Law(Parametrised):
             result, plain = np.empty_like(x), is_plain(x)
             result[plain] = formula(x[plain], NUMERIC)
             if (far := x[~plain]).size:
-                edge, limit = (np.where(far < 0, *p) for p in (self.edges, self.edge_stieltjes))
+                edge, limit = either(far < 0, self.edges), either(far < 0, self.edge_stieltjes)
                 result[~plain] = beyond(far, edge, limit)
             return result
 
@@ -282,7 +287,7 @@ class Affine(Law):
 
     def sample(self, n: int, *, rng: Any = None, group: str = "orthogonal") -> NDArray[Any]:
         self._need_numbers("a sample")
-        matrix = float(self.scale) * self.law.sample(n, rng=rng, group=group)
+        matrix: NDArray[Any] = float(self.scale) * self.law.sample(n, rng=rng, group=group)
         matrix[np.diag_indices(n)] += float(self.shift)
         return matrix
 

@@ -70,7 +70,7 @@ class Atoms(Law):
     Examples
     --------
     >>> print(*Atoms([-1, 0, 1], [1, 2, 1]).cumulants(6))
-    0 1/2 0 0 0 -3/8
+    0 1/2 0 0 0 -1/8
     """
 
     def __init__(self, values: Iterable[Scalar], weights: Iterable[Scalar] | None = None) -> None:

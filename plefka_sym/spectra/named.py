@@ -88,7 +88,8 @@ class MarchenkoPastur(Law):
 
     def _quadrature(self) -> tuple[Array, Array]:
         (low, high), alpha = self._bulk(NUMERIC), float(self.alpha)
-        unit, steps = arc_rule(0, 1)
+        # A short first piece resolves the density's pole at 0, which is close when α is near 1.
+        unit, steps = np.hstack([arc_rule(0, 1e-5, 64), arc_rule(1e-5, 1)])
         nodes = low + (high - low) * unit
         weights = steps * np.sqrt(unit * (1 - unit)) / nodes
         if alpha >= 1:

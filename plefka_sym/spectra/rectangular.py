@@ -96,7 +96,7 @@ class RectangularLaw(Parametrised):
         if low < -1e-9 * abs(high):
             raise InputError(f"FᵀF has no negative eigenvalues, but {self.gram!r} reaches {low:g}")
         far = -1e6 / (high or 1)  # −xR(x) rises to rank/N as x → −∞
-        if -far * self.gram.R(far) > float(self.alpha) + 1e-6:
+        if self.alpha < 1 and -far * self.gram.R(far) > float(self.alpha) + 1e-6:
             raise InputError(f"at alpha = {self.alpha}, gram needs a fraction 1 − alpha of zeros")
 
     def cumulants(self, n: int) -> list[Scalar]:

@@ -38,7 +38,7 @@ def invert_stieltjes(nodes: Array, weights: Array, x: Array) -> Transforms:
     mean, outer = weights @ nodes, np.where(x < 0, 0, -1)
     gaps = nodes[outer, None] - nodes
     scaled_gaps = x[:, None] * gaps
-    # Both r = R − λ_edge and y = 1 + xr are carried, as either loses digits when got from the other.
+    # Carry both r = R − λ_edge and y = 1 + xr: either loses digits when got from the other.
     r = mean - nodes[outer]
     y = np.maximum(1 + x * r, weights[outer])
     np.divide(y - 1, x, out=r, where=y > 1 + x * r)
