@@ -17,6 +17,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from plefka_sym.diagrams import DiagramLike, Edge, as_diagram
+from plefka_sym.errors import InputError
 
 Lengths: TypeAlias = tuple[int, ...]
 _Strands: TypeAlias = tuple[tuple[int, int, int], ...]
@@ -57,6 +58,12 @@ def scaling(diagram: DiagramLike, kind: str | None = None) -> Scaling:
     Scaling(power=None, leading={}, rms_power=Fraction(-3, 2))
     """
     graph = as_diagram(diagram, kind)
+    limit = 15 if graph.vertices <= 4 else 12
+    if (cycles := graph.order - graph.vertices + 1) > limit:
+        raise InputError(
+            f"a diagram on {graph.vertices} vertices may have at most {limit} independent cycles "
+            f"(edges − vertices + 1) for its circuits to be counted, not {cycles}"
+        )
     directed, base = graph.kind == "directed", graph.vertices - 1 - graph.order
     counts = count_circuits(graph.edges, directed)
     most = max(map(len, counts), default=0)

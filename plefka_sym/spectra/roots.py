@@ -44,9 +44,10 @@ def invert_stieltjes(nodes: Array, weights: Array, x: Array) -> Transforms:
     np.divide(y - 1, x, out=r, where=y > 1 + x * r)
     for _ in range(_STEPS):
         u = 1 / (y[:, None] + scaled_gaps)
-        step = -(u @ weights) * (((r[:, None] + gaps) * u) @ weights) / (u**2 @ weights)
+        residual = ((r[:, None] + gaps) * u) @ weights
+        step = -(u @ weights) * residual / (u**2 @ weights)
         r, y = r + step, y + x * step
-        if np.all((np.abs(step) <= 1e-12 * np.abs(r)) & (np.abs(x * step) <= 1e-9 * y + 1e-15)):
+        if np.all(np.abs(residual) <= 1e-12 * np.abs(r)):  # steps are short near the pole too
             break
     else:
         raise ConvergenceError("the Stieltjes transform could not be inverted")
