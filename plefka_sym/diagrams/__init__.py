@@ -1,0 +1,25 @@
+"""Multigraphs: canonical form, enumeration, classes and quotients. No physics lives here."""
+
+from plefka_sym.diagrams.catalogue import enumerate_diagrams
+from plefka_sym.diagrams.diagram import (
+    CLASSES,
+    KINDS,
+    Diagram,
+    DiagramLike,
+    Edge,
+    Edges,
+    as_diagram,
+    class_test,
+)
+
+__all__ = [
+    "CLASSES",
+    "KINDS",
+    "Diagram",
+    "DiagramLike",
+    "Edge",
+    "Edges",
+    "as_diagram",
+    "class_test",
+    "enumerate_diagrams",
+]

@@ -1,0 +1,123 @@
+"""Every connected diagram of an order: networkx's trees, with edges added one at a time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from plefka_sym.diagrams.canonical import canonical_forms
+from plefka_sym.diagrams.diagram import KINDS, Diagram, adjacency, class_test, diagrams_of
+from plefka_sym.diagrams.rows import Ints, slices, unique_rows
+from plefka_sym.errors import InputError, one_of, whole_number
+
+# For each kind: the highest order that is listed, its number of diagrams, and the growth per order.
+_LIMITS = {
+    "symmetric": (13, 1_410_139, 4.8),
+    "bipartite": (13, 643_872, 4.0),
+    "directed": (9, 1_200_000, 8.5),
+}
+_BATCH = 1 << 14
+
+
+def enumerate_diagrams(
+    order: int, only: str | Callable[[Diagram], bool] | None = None, *, kind: str = "symmetric"
+) -> list[Diagram]:
+    """List the connected diagrams that have exactly ``order`` edges, one of each shape.
+
+    Parameters
+    ----------
+    only
+        A class (``"eulerian"``, ``"strongly_irreducible"``, ``"cactus"``, ``"simple_cycle"``)
+        or a predicate on diagrams.
+    kind
+        ``"symmetric"``, ``"bipartite"`` (rows and columns are not interchangeable) or
+        ``"directed"``.
+
+    Examples
+    --------
+    >>> [len(enumerate_diagrams(order)) for order in range(1, 6)]
+    [1, 2, 5, 12, 33]
+    >>> [str(diagram) for diagram in enumerate_diagrams(4, only="cactus")]
+    ['0-1,0-3,1-2,2-3', '0-1,0-1,0-2,0-2']
+    """
+    order = whole_number(order, "the order")
+    limit, count, growth = _LIMITS[one_of(kind, KINDS, "kind")]
+    if order > limit:
+        raise InputError(
+            f"order {order} has {estimate(count, growth, order - limit)} {kind} diagrams; "
+            f"the catalogue stops at order {limit}"
+        )
+    accepts = None if only is None else class_test(only)
+    leafless = isinstance(only, str) and order > 1  # No class has a leaf, but for the single edge.
+    found = []
+    for size in range(order + 1, min(order, 1), -1):
+        matrices = _trees(size, kind)
+        for spare in range(order - size + 1, -1, -1):
+            if leafless:
+                ends = matrices if kind == "symmetric" else matrices + matrices.transpose(0, 2, 1)
+                matrices = matrices[(ends.sum(axis=2) == 1).sum(axis=1) <= 2 * spare]
+            if spare:
+                matrices = _with_one_more_edge(matrices, kind)
+        diagrams = (diagram for diagram, _ in diagrams_of(matrices, kind))
+        found += sorted(filter(accepts, diagrams), key=lambda diagram: diagram.edges)
+    return found
+
+
+def estimate(count: int, growth: float, steps: int) -> str:
+    """Describe ``count`` multiplied ``steps`` times by ``growth``, which may be astronomical."""
+    exponent = np.log10(count) + min(steps, 1000) * np.log10(growth)
+    return (
+        f"about {10**exponent:.0e}".replace("e+0", "e").replace("e+", "e")
+        if exponent < 30
+        else "over 1e30"
+    )
+
+
+def distinct(matrices: Ints, *, directed: bool = False) -> Ints:
+    """Return the canonical form of one graph from each isomorphism class."""
+    forms = np.empty_like(matrices)
+    for start in range(0, len(matrices), _BATCH):
+        part = slice(start, start + _BATCH)
+        forms[part] = canonical_forms(matrices[part], directed=directed).matrices
+    result: Ints = forms[unique_rows(forms)[0]]
+    return result
+
+
+def _trees(size: int, kind: str) -> Ints:
+    """Return the trees on ``size`` vertices, with every orientation that the kind allows."""
+    import networkx as nx
+
+    trees = []
+    for tree in nx.nonisomorphic_trees(size) if size > 1 else [nx.trivial_graph()]:
+        if kind == "symmetric":
+            trees.append(list(tree.edges))
+        elif kind == "bipartite":
+            side = nx.bipartite.color(tree)
+            edges = [sorted(edge, key=side.get) for edge in tree.edges]
+            trees += [edges, [edge[::-1] for edge in edges]]
+        else:
+            trees += map(list, itertools.product(*((edge, edge[::-1]) for edge in tree.edges)))
+    stack = np.array(trees, np.intp).reshape(len(trees), size - 1, 2)
+    return distinct(adjacency(stack, size, kind), directed=kind != "symmetric")
+
+
+def _with_one_more_edge(matrices: Ints, kind: str) -> Ints:
+    """Join every pair of vertices that the kind allows, in every graph."""
+    size = matrices.shape[1]
+    allowed: Ints
+    if kind == "bipartite":
+        allowed = (matrices.sum(axis=2, keepdims=True) > 0) & (
+            matrices.sum(axis=1, keepdims=True) > 0
+        )
+    else:
+        pairs = np.tri(size, k=-1, dtype=bool) if kind == "symmetric" else ~np.eye(size, dtype=bool)
+        allowed = np.broadcast_to(pairs, matrices.shape)
+    grown = [matrices[:0]]
+    for part in slices(allowed.sum(axis=(1, 2)), 16 * _BATCH):
+        parent, *ends = np.nonzero(allowed[part])
+        added = adjacency(np.stack(ends, axis=1)[:, None], size, kind)
+        grown.append(distinct(matrices[part][parent] + added, directed=kind != "symmetric"))
+    result = np.concatenate(grown)
+    return result[unique_rows(result)[0]]

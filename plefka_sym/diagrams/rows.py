@@ -1,0 +1,99 @@
+"""Array idioms for working on many small graphs at once, one graph to a row."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[Any]
+
+
+def scramble(values: Ints) -> Ints:
+    """Map unsigned integers one-to-one to numbers that look random, keeping 0 fixed."""
+    half = values.dtype.itemsize * 4
+    for odd in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+        values = values * values.dtype.type(odd % (1 << 2 * half))
+        values ^= values >> half
+    return values
+
+
+def flat(rows: Ints) -> Ints:
+    """Flatten every axis but the first, also when there are no rows."""
+    return rows.reshape(len(rows), int(np.prod(rows.shape[1:])))
+
+
+def row_bytes(*columns: Ints, multiple: int = 1) -> Ints:
+    """Lay the bytes of several arrays side by side, padded to a ``multiple`` of bytes a row."""
+    parts = [np.ascontiguousarray(flat(column)).view(np.uint8) for column in columns]
+    if padding := -sum(part.shape[1] for part in parts) % multiple:
+        parts.append(np.zeros((len(parts[0]), padding), np.uint8))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+
+def as_keys(*columns: Ints) -> Ints:
+    """View each row as one opaque item that sorts as its bytes do, and lists as ``bytes``."""
+    data = row_bytes(*columns)
+    return data.view(f"V{data.shape[1]}")[:, 0]
+
+
+def unique_rows(*columns: Ints) -> tuple[Ints, Ints]:
+    """Return the first index of each distinct row, and each row's place in that list.
+
+    Rows are grouped by a hash and then compared in full, so the result is exact.
+    """
+    words = row_bytes(*columns, multiple=4).view(np.uint32)
+    salts = scramble(np.arange(1, words.shape[1] + 1, dtype=np.uint64))
+    digests = np.einsum("ij,j->i", words, salts)
+    order = np.argsort(digests)
+    opens = run_starts(digests[order])
+    first = np.minimum.reduceat(order, np.flatnonzero(opens))
+    inverse = np.empty(len(order), np.intp)
+    inverse[order] = np.cumsum(opens) - 1
+    if not np.array_equal(words.take(first[inverse], axis=0), words):
+        _, first, inverse = np.unique(as_keys(words), return_index=True, return_inverse=True)
+    return first, inverse
+
+
+def run_starts(values: Ints) -> Ints:
+    """Mark the entries that differ from the one before them, along the last axis."""
+    opens = np.ones(values.shape, bool)
+    opens[..., 1:] = values[..., 1:] != values[..., :-1]
+    return opens
+
+
+def spread(counts: Ints) -> tuple[Ints, Ints]:
+    """List the pairs (i, j) with j < counts[i], as two arrays."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
+    """Yield each value of a small non-negative label, with the indices that have it."""
+    for label in np.flatnonzero(np.bincount(labels)).tolist():
+        yield label, np.flatnonzero(labels == label)
+
+
+def slices(costs: Ints, budget: int) -> Iterator[slice]:
+    """Cut a list of items into runs that each cost about ``budget``."""
+    opens = np.flatnonzero(run_starts((np.cumsum(costs) - costs) // budget)).tolist()
+    return itertools.starmap(slice, itertools.pairwise([*opens, len(costs)]))
+
+
+def permuted(matrices: Ints, order: Ints) -> Ints:
+    """Reorder the rows and columns of each matrix: ``result[b] = matrices[b][o][:, o]``."""
+    count, size, _ = matrices.shape
+    rows = order + size * np.arange(count)[:, None]
+    for _ in range(2):
+        matrices = matrices.reshape(count * size, matrices.shape[2]).take(rows, axis=0)
+        matrices = matrices.transpose(0, 2, 1)
+    return np.ascontiguousarray(matrices)
+
+
+def diagonal(matrices: Ints) -> Ints:
+    """Return a writable view of each matrix's diagonal."""
+    view: Ints = np.einsum("bii->bi", matrices)
+    return view
