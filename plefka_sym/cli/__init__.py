@@ -1,0 +1,59 @@
+"""The ``plefka`` command. Each subcommand is a thin layer over the public names."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import click
+
+from plefka_sym.cli import symbolic
+from plefka_sym.errors import InputError, PlefkaError
+
+
+class _Commands(click.Group):
+    """Turns each expected failure into one short message and an exit status."""
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> NoReturn:
+        try:
+            status = super().main(args, *rest, **{**options, "standalone_mode": False})
+            sys.stdout.flush()
+        except click.exceptions.NoArgsIsHelpError as error:
+            _fail(error.format_message(), 2, prefix="")
+        except click.ClickException as error:
+            _fail(error.format_message(), 2)
+        except PlefkaError as error:
+            _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # The reader has seen enough, as with `| head`.
+                os._exit(0)
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+        except MemoryError:
+            _fail("this job needs more memory than the machine has", 2)
+        except click.Abort:
+            _fail("interrupted", 130)
+        sys.exit(status or 0)
+
+
+def _fail(message: str, status: int, prefix: str = "Error: ") -> NoReturn:
+    click.echo(prefix + message, err=True)
+    sys.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="plefka-sym")
+def main() -> None:
+    """Exact Plefka expansions, their diagrams, and the equations that follow.
+
+    Exit status: 0 on success; 1 for a failed check, no convergence or an unstable solution;
+    2 for bad input.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+for _command in (symbolic.expand, symbolic.derive, symbolic.diagrams):
+    main.add_command(_command)

@@ -1,0 +1,168 @@
+"""The arguments, options and output that several commands share."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from plefka_sym.errors import InputError, one_of
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Built = TypeVar("Built")
+
+NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
+"""Context settings under which ``-3`` reaches the check of an order, and is not an option."""
+
+
+def stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine click decorators, in the order that ``--help`` lists them."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+class Order(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """A whole number; whoever receives it checks its range."""
+
+    name = "order"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        """Read the number, or say what else it is."""
+        try:
+            return int(value)
+        except ValueError:
+            if str(value).startswith("--"):
+                raise click.NoSuchOption(value, ctx=ctx) from None
+            raise InputError(f"the order must be a whole number, not {value!r}") from None
+
+
+order_argument = click.argument("order", type=Order())
+spin_options = stack(
+    click.option(
+        "--spins",
+        default="generic",
+        show_default=True,
+        metavar="S",
+        help="generic, ising, gaussian, or two or three values such as -1,0,1.",
+    ),
+    click.option("--columns", metavar="S", help="Make it bipartite, with these spins on columns."),
+    click.option(
+        "--fix",
+        type=click.Choice(["variance", "mean"]),
+        default="variance",
+        show_default=True,
+        help="Fix means and variances, or means only.",
+    ),
+)
+
+
+def _check_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse a place that cannot be written before the work starts, and not after it."""
+    if path is not None and not path.exists() and not os.access(path.absolute().parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+    return path
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_check_folder,
+    help="Write to this file, whole or not at all.",
+)
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    """Offer ``--format``; :func:`chosen_format` reads it."""
+    text = "The default follows the name of the output file, and is otherwise text."
+    return click.option("--format", "form", type=click.Choice(formats), help=text)
+
+
+def chosen_format(form: str | None, output: Path | None, *formats: str) -> str:
+    """Return the format that was asked for, or else the one that the file's name implies."""
+    suffix = output.suffix.lower()[1:] if output else ""
+    implied = {"tex": "latex", "py": "sympy"}.get(suffix, suffix)
+    return form or (implied if implied in formats else "text")
+
+
+def emit(lines: Iterable[str], output: Path | None = None) -> None:
+    """Write lines to a file, or to stdout."""
+    if output is None:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+    else:
+        from plefka_sym.files.atomic import write_lines
+
+        write_lines(output, lines)
+
+
+def shows_progress() -> bool:
+    """Whether someone is watching stderr."""
+    return sys.stderr.isatty()
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """Lay out a table in ASCII, without ever cutting a cell short."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*header, box=box.ASCII2, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console = Console(width=10_000, color_system=None)
+    with console.capture() as captured:
+        console.print(table)
+    return [line.rstrip() for line in captured.get().splitlines()]
+
+
+def build(text: str, registry: Mapping[str, Callable[..., Built]], what: str) -> Built:
+    """Build a law, a prior or a channel from ``name:key=value,…``.
+
+    A value is an integer, a fraction such as ``1/2``, a decimal, or a list such as
+    ``values=-1,0,1``, which runs up to the next key. One value needs no key if it is the first.
+    """
+    import inspect
+
+    name, _, rest = text.partition(":")
+    maker = registry[one_of(name.strip().lower().replace("_", "-"), registry, what)]
+    signature = inspect.signature(maker)
+    key = next(iter(signature.parameters), "")
+    lists: dict[str, list[Any]] = {}
+    for item in filter(str.strip, rest.split(",")):
+        if "=" in item:
+            key, item = (part.strip() for part in item.split("=", 1))
+            if key in lists:
+                raise InputError(f"{key} is given twice in the {what} {text!r}")
+        lists.setdefault(key, []).append(_number(item.strip().strip("[]()"), text))
+    arguments = {key: values if len(values) > 1 else values[0] for key, values in lists.items()}
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        takes = ", ".join(signature.parameters) or "no parameters"
+        raise InputError(f"the {what} {name} takes {takes}: {error}") from None
+    return maker(**arguments)
+
+
+def _number(text: str, whole: str) -> Any:
+    from fractions import Fraction
+
+    try:
+        return (
+            Fraction(text)
+            if "/" in text
+            else int(text)
+            if text.lstrip("+-").isdigit()
+            else float(text)
+        )
+    except (ValueError, ZeroDivisionError):
+        raise InputError(f"{text!r} in {whole!r} is not a number") from None

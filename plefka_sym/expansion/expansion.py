@@ -1,0 +1,185 @@
+"""The :class:`Expansion`: Φ to some order, as a sum over diagrams."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plefka_sym.diagrams.diagram import Diagram, class_test
+from plefka_sym.errors import InputError, whole_number
+from plefka_sym.expansion.laurent import Laurent
+from plefka_sym.expansion.packed import Polynomials, narrowed
+from plefka_sym.expansion.recursion import Sites
+from plefka_sym.expansion.spins import Spins
+from plefka_sym.expansion.terms import Rows, Term, Terms, Weights, multiplicities
+
+if TYPE_CHECKING:
+    import sympy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expansion:
+    """Φ = Φ_0 + Σ_k β^k Φ_k, up to ``order``. :func:`expand` and :func:`load` make one.
+
+    Iterating gives every :class:`Term`, lowest order first. Two expansions are equal when they
+    have the same spins, order, diagrams and weights.
+    """
+
+    order: int
+    weights: Weights
+    _list_rows: Callable[[int], Rows]
+    _rows: dict[int, Rows] = field(default_factory=dict)
+
+    @classmethod
+    def of_rows(cls, weights: Weights, rows: Mapping[int, Rows]) -> Expansion:
+        """Build an expansion from the rows of each order, from 1 up."""
+        return cls(len(rows), weights, dict(rows).__getitem__)
+
+    @classmethod
+    def of_weights(
+        cls, families: tuple[Spins, ...], order: int, terms: Iterable[tuple[Diagram, Laurent]]
+    ) -> Expansion:
+        """Build an expansion from diagrams and their weights in the families' own variables."""
+        sites = Sites(families, order)
+        names, table = sites.variables, [Polynomials.empty(sites.width)]
+        rows: dict[int, list[Rows]] = {k: [] for k in range(1, order + 1)}
+        for number, (diagram, weight) in enumerate(terms):
+            powers = np.zeros((len(weight.terms), diagram.vertices, sites.width), np.int8)
+            for row, monomial in zip(powers, weight.terms, strict=True):
+                for (site, name), power in monomial:
+                    row[site, names[diagram.sides[site]].index(name)] = power
+            whole = [int(c * multiplicities(diagram.edges)) for c in weight.terms.values()]
+            size, length = np.array([[diagram.vertices], [len(whole)]])
+            flat = powers.reshape(-1, sites.width)
+            table.append(Polynomials(size, length, flat, narrowed(np.array(whole, object))))
+            edges, symmetries = (
+                np.array([diagram.edges], np.uint8),
+                np.array([diagram.automorphisms]),
+            )
+            rows[diagram.order].append(Rows(np.array([number]), edges, symmetries))
+        weights = Weights(sites, Polynomials.joined(table))
+        return cls.of_rows(weights, {k: Rows.joined(k, parts) for k, parts in rows.items()})
+
+    @property
+    def families(self) -> tuple[Spins, ...]:
+        """The spin family, or those of the rows and of the columns."""
+        return self.weights.sites.families
+
+    @property
+    def kind(self) -> str:
+        """``"symmetric"`` or ``"bipartite"``."""
+        return self.weights.kind
+
+    @property
+    def fix(self) -> str:
+        """``"variance"`` if some site's variance is fixed, and otherwise ``"mean"``."""
+        return "variance" if any(family.fixed == 2 for family in self.families) else "mean"
+
+    @property
+    def counts(self) -> list[int]:
+        """The number of terms of each order, from 1 up."""
+        return [len(terms) for terms in self.orders()]
+
+    def terms(self, order: int) -> Terms:
+        """Return the non-zero terms of one order, as a sized, lazy sequence."""
+        if whole_number(order, "the order of a term", 1) > self.order:
+            raise InputError(f"this expansion stops at order {self.order}, below order {order}")
+        if order not in self._rows:
+            self._rows[order] = self._list_rows(order)
+        return Terms(self.weights, self._rows[order])
+
+    def orders(self) -> Iterator[Terms]:
+        """Yield the terms of each order, from 1 up."""
+        return map(self.terms, range(1, self.order + 1))
+
+    def __iter__(self) -> Iterator[Term]:
+        return (term for terms in self.orders() for term in terms)
+
+    def __len__(self) -> int:
+        return sum(self.counts)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Expansion):
+            return NotImplemented
+        if (self.families, self.counts) != (other.families, other.counts):
+            return False
+        mine = {term.diagram: term for term in self}
+        return all(t.diagram in mine and mine[t.diagram].polynomial == t.polynomial for t in other)
+
+    def __hash__(self) -> int:
+        return hash((self.families, self.order))
+
+    def select(self, only: str | Callable[[Diagram], bool]) -> Expansion:
+        """Keep the terms whose diagram is in a class, or satisfies a predicate.
+
+        Examples
+        --------
+        >>> from plefka_sym import expand
+        >>> expand(5, spins="ising").select("eulerian").counts
+        [0, 1, 1, 2, 2]
+        """
+        accepts = class_test(only)
+        rows = {}
+        for order, terms in enumerate(self.orders(), 1):
+            tested, place = terms.by_weight() if isinstance(only, str) else (terms, slice(None))
+            verdicts = np.array([bool(accepts(term.diagram)) for term in tested], bool)
+            rows[order] = terms.rows.take(verdicts[place])
+        return Expansion.of_rows(self.weights, rows)
+
+    def to_sympy(
+        self, sites: int | Sequence[int] | None = None, *, entropy: bool = True
+    ) -> sympy.Expr:
+        """Return Φ as a SymPy expression in ``beta``.
+
+        Parameters
+        ----------
+        sites
+            Left out, Φ is a sum of ``DistinctSum`` objects in ``m[i]``, ``J[i, j]`` and ``N``.
+            Given a number of sites (rows and columns, if bipartite), it is the explicit polynomial
+            in the plain symbols ``m_0``, ``v_0``, ``kappa3_0``, … and ``J_0_1`` or ``F_0_2``.
+        entropy
+            Whether to include Φ_0.
+
+        Examples
+        --------
+        >>> from plefka_sym import expand
+        >>> expand(2, spins="ising").to_sympy(sites=2, entropy=False)
+        J_0_1**2*beta**2*(1 - m_0**2)*(1 - m_1**2)/2 + J_0_1*beta*m_0*m_1
+        """
+        from plefka_sym.expansion.symbolic import expansion_to_sympy
+
+        return expansion_to_sympy(self, sites, entropy)
+
+    def to_text(self, limit: int | None = None) -> str:
+        """Return Φ as plain text, with at most ``limit`` terms if that is given."""
+        from plefka_sym.render.listings import TEXT, expansion_lines
+
+        return "\n".join(expansion_lines(self, TEXT, limit))
+
+    def to_latex(self, limit: int | None = None) -> str:
+        """Return Φ as ``align*`` environments, which need amsmath, with long terms broken."""
+        from plefka_sym.render.listings import LATEX, expansion_lines
+
+        return "\n".join(expansion_lines(self, LATEX, limit))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the expansion as JSON. The file appears whole or not at all."""
+        from plefka_sym.files.expansions import save
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        return self.to_text(limit=60)
+
+    def __repr__(self) -> str:
+        names = " by ".join(family.name for family in self.families)
+        return f"<Expansion to order {self.order}: {names} spins, {len(self):,} terms>"
+
+    def _repr_latex_(self) -> str:
+        from plefka_sym.render.listings import NOTEBOOK, expansion_lines
+
+        return "\n".join(expansion_lines(self, NOTEBOOK, limit=30))

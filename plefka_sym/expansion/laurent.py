@@ -1,0 +1,145 @@
+"""Exact Laurent polynomials in the variables of numbered sites."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import TypeAlias
+
+Rational: TypeAlias = int | Fraction
+Variable: TypeAlias = tuple[int, str]
+"""A site and a name, such as ``(0, "kappa3")``."""
+Monomial: TypeAlias = tuple[tuple[Variable, int], ...]
+"""Variables in sorted order, each with a non-zero power."""
+
+
+def monomial(powers: Iterable[tuple[Variable, int]]) -> Monomial:
+    """Multiply powers of variables, which may repeat."""
+    total: dict[Variable, int] = {}
+    for variable, power in powers:
+        total[variable] = total.get(variable, 0) + power
+    return tuple(sorted(item for item in total.items() if item[1]))
+
+
+@lru_cache(maxsize=1 << 16)
+def _times(left: Monomial, right: Monomial) -> Monomial:
+    return monomial(left + right)
+
+
+class Laurent:
+    """A sparse polynomial with rational coefficients and integer powers of either sign.
+
+    SymPy's and FLINT's polynomials have no negative powers, and do not pickle.
+
+    Examples
+    --------
+    >>> v = Laurent.variable("v")
+    >>> (v + 1) * (v - 1) / v == v - v**-1
+    True
+    """
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: Iterable[tuple[Monomial, Rational]] = ()) -> None:
+        total: dict[Monomial, Rational] = defaultdict(int)
+        for powers, coefficient in terms:
+            total[powers] += coefficient
+        self.terms = {powers: coefficient for powers, coefficient in total.items() if coefficient}
+
+    @classmethod
+    def variable(cls, name: str, site: int = 0) -> Laurent:
+        """Return one variable."""
+        return cls([((((site, name), 1),), 1)])
+
+    @classmethod
+    def of(cls, value: Laurent | Rational) -> Laurent:
+        """Return a polynomial as it is, and a number as a constant."""
+        return value if isinstance(value, Laurent) else cls([((), value)])
+
+    @classmethod
+    def sum(cls, parts: Iterable[Laurent]) -> Laurent:
+        """Add many polynomials in one pass."""
+        return cls(term for part in parts for term in part.terms.items())
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The variables that appear, sorted."""
+        return sorted({variable for powers in self.terms for variable, _ in powers})
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Laurent) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __repr__(self) -> str:
+        return f"Laurent({list(self.terms.items())})"
+
+    def __add__(self, other: Laurent | Rational) -> Laurent:
+        return Laurent.sum((self, Laurent.of(other)))
+
+    def __mul__(self, other: Laurent | Rational) -> Laurent:
+        right = Laurent.of(other).terms.items()
+        return Laurent((_times(p, q), c * d) for p, c in self.terms.items() for q, d in right)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Laurent:
+        return self * -1
+
+    def __sub__(self, other: Laurent | Rational) -> Laurent:
+        return self + -other
+
+    def __rsub__(self, other: Rational) -> Laurent:
+        return -self + other
+
+    def __truediv__(self, other: Laurent | Rational) -> Laurent:
+        return self * Laurent.of(other) ** -1
+
+    def __pow__(self, exponent: int) -> Laurent:
+        """Raise to a power; only a single term has negative ones."""
+        if exponent > 0:
+            return self if exponent == 1 else self * self ** (exponent - 1)
+        if exponent == 0:
+            return Laurent.of(1)
+        ((powers, coefficient),) = self.terms.items()
+        inverse = coefficient if abs(coefficient) == 1 else 1 / Fraction(coefficient)
+        return Laurent([(tuple((x, -n) for x, n in powers), inverse)]) ** -exponent
+
+    def renumbered(self, sites: Sequence[int] | Mapping[int, int]) -> Laurent:
+        """Move each site ``s`` to ``sites[s]``; several may merge."""
+        return Laurent(
+            (monomial(((sites[site], name), n) for (site, name), n in powers), coefficient)
+            for powers, coefficient in self.terms.items()
+        )
+
+    def map_site(self, site: int, image: Callable[[Monomial], Laurent]) -> Laurent:
+        """Apply a linear map to one site's variables, given on the monomials of site 0."""
+        terms = []
+        for powers, coefficient in self.terms.items():
+            before = tuple(item for item in powers if item[0][0] < site)
+            after = tuple(item for item in powers if item[0][0] > site)
+            own = tuple(((0, name), n) for (s, name), n in powers if s == site)
+            for new, factor in image(own).terms.items():
+                moved = tuple(((site, name), n) for (_, name), n in new)
+                terms.append((before + moved + after, coefficient * factor))
+        return Laurent(terms)
+
+    def derivative(self, rate: Callable[[Variable], Laurent]) -> Laurent:
+        """Differentiate along the flow in which each variable changes at its ``rate``."""
+        return Laurent.sum(
+            Laurent([(_times(powers, ((variable, -1),)), coefficient * n)]) * rate(variable)
+            for powers, coefficient in self.terms.items()
+            for variable, n in powers
+        )
+
+    def common_monomial(self) -> Monomial:
+        """Return the highest power of each variable that divides every term."""
+        rows = [dict(powers) for powers in self.terms]
+        return monomial((x, min(row.get(x, 0) for row in rows)) for x in self.variables)

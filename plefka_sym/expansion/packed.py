@@ -1,0 +1,167 @@
+"""Many polynomials in site variables, packed into integer arrays.
+
+Coefficients are 64-bit integers while a bound shows that they fit, and Python's unbounded integers
+otherwise; :func:`exact_product` is the only place where they grow. Powers are 8-bit: a weight is
+homogeneous in each site's variables, of the vertex's degree, so that they stay within a few times
+that degree. :class:`SiteMap` checks this for every monomial that it makes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from plefka_sym.diagrams.rows import Ints, as_keys, spread, unique_rows
+
+_SAFE = 2.0**62  # Half the range of int64: far more slack than the bound's rounding needs.
+
+
+class Monomials(NamedTuple):
+    """The terms of a list of polynomials."""
+
+    owner: Ints
+    """The polynomial that each term belongs to, ascending."""
+    powers: Ints
+    """The power of each variable of each site: shape (terms, sites, variables)."""
+    coefficients: Ints
+
+    def collected(self) -> Monomials:
+        """Add up like terms, and drop those that cancel."""
+        first, inverse = unique_rows(self.owner.astype(np.int32), self.powers)
+        totals = np.zeros(len(first), self.coefficients.dtype)
+        np.add.at(totals, inverse, self.coefficients)
+        kept = np.sort(first[totals != 0])
+        return Monomials(self.owner[kept], self.powers.take(kept, axis=0), totals[inverse[kept]])
+
+
+def exact_product(left: Ints, right: Ints) -> Ints:
+    """Multiply integers in a type that holds each product, and any sum of them."""
+    left, right = narrowed(left), narrowed(right)
+    if left.dtype == right.dtype == np.int64:
+        bound = np.einsum("i,i->", np.abs(left, dtype=float), np.abs(right, dtype=float))
+        if bound < _SAFE:
+            return np.asarray(left * right)
+    return np.asarray(left.astype(object) * right.astype(object))
+
+
+def narrowed(integers: Ints) -> Ints:
+    """Return the integers as int64 if they all fit, and otherwise as they are."""
+    try:
+        return integers.astype(np.int64, copy=False)
+    except OverflowError:
+        return integers
+
+
+def paired(owner: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    """List the pairs (i, j) with ``owner[j] == wanted[i]``, for an ascending ``owner``."""
+    counts = np.bincount(owner, minlength=wanted.max(initial=0) + 1)
+    index, offset = spread(counts[wanted])
+    return index, (np.cumsum(counts) - counts)[wanted][index] + offset
+
+
+class SiteMap:
+    """Numbered linear maps on one site's polynomials, tabulated as their monomials turn up."""
+
+    def __init__(self, image: Callable[[int, list[int]], list[tuple[list[int], int]]]) -> None:
+        self._image = image
+        self._known: dict[bytes, tuple[int, bytes, list[int]]] = {}
+
+    def apply(self, terms: Monomials, sites: Ints, maps: Ints) -> Monomials:
+        """Apply the map numbered ``maps[n]`` to the site ``sites[n]`` of each polynomial n."""
+        count, size, width = terms.powers.shape
+        site, which = sites[terms.owner], maps.astype(np.int8)[terms.owner]
+        own = terms.powers.reshape(-1, width).take(np.arange(count) * size + site, axis=0)
+        first, inverse = unique_rows(own, which)
+        keys = as_keys(own[first], which[first]).tolist()
+        rows = [self._known.get(key) or self._tabulate(key) for key in keys]
+        images = np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, width)
+        factors = narrowed(np.array([x for row in rows for x in row[2]], object))
+        source, image = paired(spread(np.array([row[0] for row in rows], np.intp))[0], inverse)
+        powers = terms.powers.take(source, axis=0)
+        as_keys(powers.reshape(-1, width))[np.arange(len(source)) * size + site[source]] = as_keys(
+            images
+        ).take(image)
+        coefficients = exact_product(terms.coefficients[source], factors[image])
+        return Monomials(terms.owner[source], powers, coefficients)
+
+    def _tabulate(self, key: bytes) -> tuple[int, bytes, list[int]]:
+        *powers, which = np.frombuffer(key, np.int8).tolist()
+        terms = self._image(which, powers)
+        images = np.array([new for new, _ in terms], np.intp)
+        check_powers(images)
+        self._known[key] = len(terms), images.astype(np.int8).tobytes(), [x for _, x in terms]
+        return self._known[key]
+
+
+def check_powers(powers: Ints) -> None:
+    """Raise unless the sum of any two of these powers, plus one, fits 8 bits."""
+    if powers.size and not -63 <= powers.min() <= powers.max() <= 63:
+        raise OverflowError("a power in a weight has outgrown 8 bits")
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """A list of polynomials, each in its own number of sites."""
+
+    sites: Ints
+    lengths: Ints
+    """The number of terms of each polynomial."""
+    powers: Ints
+    """One row for each site of each term of each polynomial, and one column for each variable."""
+    coefficients: Ints
+
+    @classmethod
+    def of(cls, terms: Monomials, count: int) -> Polynomials:
+        """Pack ``count`` polynomials in the same number of sites."""
+        _, size, width = terms.powers.shape
+        check_powers(terms.powers)
+        lengths = np.bincount(terms.owner, minlength=count)
+        powers = terms.powers.reshape(-1, width)
+        return cls(np.full(count, size), lengths, powers, narrowed(terms.coefficients))
+
+    @classmethod
+    def empty(cls, width: int) -> Polynomials:
+        """Return no polynomials, in ``width`` variables a site."""
+        none = np.zeros(0, np.int64)
+        return cls(none, none, np.zeros((0, width), np.int8), none)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Polynomials]) -> Polynomials:
+        """Concatenate lists of polynomials."""
+        fields = ("sites", "lengths", "powers", "coefficients")
+        return cls(*(np.concatenate([getattr(x, name) for x in parts]) for name in fields))
+
+    def __len__(self) -> int:
+        return len(self.sites)
+
+    @cached_property
+    def _starts(self) -> tuple[Ints, Ints]:
+        """Where each polynomial begins in ``coefficients``, and in ``powers``."""
+        rows = self.lengths * self.sites
+        return np.cumsum(self.lengths) - self.lengths, np.cumsum(rows) - rows
+
+    def take(self, ids: Ints) -> Polynomials:
+        """Return the polynomials ``ids``."""
+        sites, lengths = self.sites[ids], self.lengths[ids]
+        (owner, term), (block, row) = spread(lengths), spread(lengths * sites)
+        powers = self.powers.take(self._starts[1][ids][block] + row, axis=0)
+        return Polynomials(
+            sites, lengths, powers, self.coefficients[self._starts[0][ids][owner] + term]
+        )
+
+    def placed(self, ids: Ints, places: Ints) -> Monomials:
+        """Unpack the polynomials ``ids``, with the site ``places[n, u]`` of the n-th on site u.
+
+        A place of −1 leaves site u without variables.
+        """
+        owner, term = spread(self.lengths[ids])
+        chosen = ids[owner]
+        row = self._starts[1][chosen] + term * self.sites[chosen]
+        where = places.take(owner, axis=0)
+        powers = self.powers.take(row[:, None] + where, axis=0)
+        as_keys(powers.reshape(-1, powers.shape[2]))[np.flatnonzero(where < 0)] = b"\0"
+        return Monomials(owner, powers, self.coefficients[self._starts[0][chosen] + term])

@@ -1,0 +1,46 @@
+"""The one way that a file is written: whole, or not at all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a binary file that takes the name ``path`` only once it is complete and on disk.
+
+    After Ctrl-C, an error or a full disk, an earlier file of that name is untouched. A link is
+    followed, and a device or a pipe is written in place.
+    """
+    if Path(path).exists() and not Path(path).is_file():
+        with open(path, "wb") as device:
+            yield device
+        return
+    target = Path(path).resolve()
+    partial = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:
+    """Write lines of text as UTF-8, atomically."""
+    with atomic_write(path) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
