@@ -1,0 +1,254 @@
+"""Picture equations: Φ = ½ [picture] + ⅙ [picture] + …, for an expansion or for a ledger."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from plefka_sym.diagrams import Diagram
+from plefka_sym.errors import InputError, whole_number
+from plefka_sym.expansion.derivation import Derivation
+from plefka_sym.expansion.expansion import Expansion
+from plefka_sym.expansion.factoring import Product, factored
+from plefka_sym.expansion.laurent import Laurent
+from plefka_sym.expansion.spins import Spins
+from plefka_sym.expansion.sums import index_names
+from plefka_sym.render.canvas import Picture, below, beside, one_line, space, wrapped
+from plefka_sym.render.drawing import Drawing, Label
+from plefka_sym.render.figures import Figure, latex_text
+from plefka_sym.render.formulas import LATEX, unsigned
+from plefka_sym.render.ledger import term_name
+from plefka_sym.render.listings import legend
+
+Summand: TypeAlias = Sequence[str | Drawing]
+"""LaTeX pieces and drawings, the first of which holds the sign. A line may break between any two."""
+
+WIDTH = 468.0
+"""The default width in points: a page of text with margins of one inch."""
+MAX_TERMS = 500
+_WIDTHS = (200, 5000)
+_NOTE_SIZE = 8.0
+
+
+class Row(NamedTuple):
+    """One equation."""
+
+    left: str
+    summands: Sequence[Summand]
+
+
+@dataclass(frozen=True, repr=False)
+class PictureEquation(Figure):
+    """Equations whose terms are diagrams, with a note that says how to read them.
+
+    ``phi.picture()`` and ``derivation.picture()`` make one. It shows itself in a notebook.
+    """
+
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+    """Sentences in LaTeX."""
+    title: str = ""
+    width: float | None = None
+    zoom = 1.35
+
+    def __post_init__(self) -> None:
+        low, high = _WIDTHS
+        width = WIDTH if self.width is None else self.width
+        if not isinstance(width, numbers.Real) or not low <= float(width) <= high:
+            raise InputError(f"the width must be from {low} to {high} points, not {width!r}")
+
+    @property
+    def description(self) -> str:
+        """The title, if there is one."""
+        return self.title or "An equation whose terms are diagrams"
+
+    def picture(self) -> Picture:
+        """Return the equations, aligned on their equals signs and broken to the width."""
+        from plefka_sym.render.typeset import AXIS, SIZE, formula, paragraph, prose
+
+        def box(piece: str | Drawing) -> Picture:
+            if isinstance(piece, str):
+                return formula(piece)
+            return piece.picture().raised(AXIS).padded(0.12 * SIZE)
+
+        width = float(self.width or WIDTH)
+        lefts = [formula(f"{row.left} =") for row in self.rows]
+        margin = max(left.width for left in lefts)
+        parts = [paragraph(self.title, width, 1.1 * SIZE, "bold")] if self.title else []
+        for left, row in zip(lefts, self.rows, strict=True):
+            groups = [[box(piece) for piece in summand] for summand in _opened(row.summands)]
+            # A left side that would take much of the column stands on a line of its own.
+            indent = margin if margin < width / 3 else SIZE
+            first, *rest = wrapped(groups, width - indent, 2 * SIZE)
+            if indent == margin:
+                lines = [beside([space(margin - left.width), left, first])]
+            else:
+                lines, rest = [left], [first, *rest]
+            parts.append(below(lines + [beside([space(indent), x]) for x in rest], 0.5 * SIZE))
+        parts += [prose(self.notes, width, _NOTE_SIZE)] if self.notes else []
+        whole = below(parts, SIZE)
+        return whole.scaled(min(1, width / whole.width))
+
+    def to_latex(self) -> str:
+        """Return paragraphs of displayed mathematics and TikZ, which TeX breaks into lines.
+
+        They fill the column that they stand in, or the width if one was given.
+        """
+        rest = f"\\dimexpr\\linewidth-{float(self.width):g}pt\\relax" if self.width else "0pt"
+        widest = max((row.left for row in self.rows), key=LATEX.width)
+        lines = [
+            r"\begin{flushleft}",
+            rf"\rightskip={rest} plus 1fil \lineskip=0.5em \lineskiplimit=0.5em \parskip=0.8em",
+            r"\binoppenalty=9000 \relpenalty=10000 \linepenalty=10",
+        ]
+        if self.title:
+            lines.append(rf"\textbf{{{latex_text(self.title)}}}\par")
+        for row in self.rows:
+            lines += [
+                rf"\sbox0{{$\displaystyle {widest} = {{}}$}}\hangindent=\wd0",
+                rf"\makebox[\wd0][r]{{$\displaystyle {row.left} = {{}}$}}%",
+            ]
+            for n, summand in enumerate(_opened(row.summands)):
+                pieces = (x if isinstance(x, str) else f"\\,{x.to_latex()}\\," for x in summand)
+                body = "\\penalty200\n".join(f" {piece}" for piece in pieces)
+                lines.append(rf"$\displaystyle{'{}' * bool(n)}{body}$\allowbreak")
+            lines.append(r"\par")
+        if self.notes:
+            lines += [r"\footnotesize\lineskip=1pt \lineskiplimit=0pt", *self.notes, r"\par"]
+        return "\n".join([*lines, r"\end{flushleft}"])
+
+    def __repr__(self) -> str:
+        count = sum(isinstance(x, Drawing) for row in self.rows for s in row.summands for x in s)
+        return f"<PictureEquation of {count:,} diagrams>"
+
+
+def expansion_picture(
+    phi: Expansion, width: float | None, title: str, limit: int | None, *, weights: bool, note: bool
+) -> PictureEquation:
+    """See :meth:`Expansion.picture`."""
+    count = _shown(len(phi), limit)
+    beta = LATEX.name("beta")
+    summands: list[Summand] = [[f"+ {LATEX.symbol('Phi', '0')}"]]
+    for term in itertools.islice(phi, count):
+        diagram = term.diagram
+        share, power = Fraction(1, diagram.automorphisms), [LATEX.power(beta, diagram.order)]
+        if weights:
+            summands.append(_summand(diagram, term.product * share, phi.families, power))
+        else:
+            plain = Drawing(diagram, (Label(),) * diagram.vertices)
+            summands.append([" ".join(LATEX.signed(share, power)), plain])
+    rest = r"\cdots" if count < len(phi) else f"O({LATEX.power(beta, phi.order + 1)})"
+    notes = [*_key(phi.families, phi.order, weights=weights)] * note
+    notes += _hidden(len(phi) - count, "terms")
+    row = Row(LATEX.name("Phi"), [*summands, [f"+ {rest}"]])
+    return PictureEquation((row,), tuple(notes), one_line(title), width)
+
+
+def ledger_picture(
+    derivation: Derivation, width: float | None, title: str, limit: int | None, *, note: bool
+) -> PictureEquation:
+    """See :meth:`Derivation.picture`."""
+    families, ledger = derivation.families, derivation.ledger
+    entries = ledger[: _shown(len(ledger), limit)]
+    more: list[Summand] = [[r"+ \cdots"]] * (len(entries) < len(ledger))
+
+    def row(left: str, amounts: Iterable[Laurent | None]) -> Row:
+        pairs = zip(entries, amounts, strict=True)
+        terms = [_summand(e.diagram, e.factored(x), families) for e, x in pairs if x]
+        return Row(left, terms + more)
+
+    rows = [
+        row(term_name(operators, LATEX), (entry.amounts.get(operators) for entry in entries))
+        for (operators,) in derivation.formula.terms
+    ]
+    rows.append(row(LATEX.derivative(derivation.order), (entry.net for entry in entries)))
+    gone = sum(entry.cancels for entry in ledger)
+    notes = [
+        r"The last line is the sum of those above it, at $\beta = 0$.",
+        f"Diagrams reached: {len(ledger):,}. Cancelled: {gone:,}.",
+        *_key(families, derivation.order, weights=True),
+    ] * note
+    notes += _hidden(len(ledger) - len(entries), "diagrams")
+    return PictureEquation(tuple(rows), tuple(notes), one_line(title), width)
+
+
+def _shown(count: int, limit: int | None) -> int:
+    """Return how many terms to draw."""
+    shown = count if limit is None else min(count, whole_number(limit, "the limit"))
+    if shown > MAX_TERMS:
+        raise InputError(
+            f"a picture of {shown:,} terms is past the limit of {MAX_TERMS}; "
+            "lower the order, keep one class, or make a gallery"
+        )
+    return shown
+
+
+def _hidden(count: int, what: str) -> list[str]:
+    return [f"{count:,} more {what} are not shown."] * bool(count)
+
+
+def _opened(summands: Sequence[Summand]) -> list[Summand]:
+    """Drop the plus sign of the first summand. No summand gives 0."""
+    (sign, *rest), *others = summands or [["0"]]
+    assert isinstance(sign, str)
+    opening = unsigned([sign])[0].removeprefix("+")
+    return [[opening, *rest] if opening else rest, *others]
+
+
+def _summand(
+    diagram: Diagram, weight: Product, families: tuple[Spins, ...], before: Sequence[str] = ()
+) -> Summand:
+    """Return a number, a drawing, and the part of the weight that the drawing does not imply."""
+    sites = [families[side] for side in diagram.sides]
+    for vertex, degree in enumerate(diagram.degrees):
+        weight = _in_variances(weight, vertex, sites)
+        if degree <= 2:
+            weight *= _symbol("mv"[degree - 1], vertex) ** -1
+    named = sorted({vertex for factor, _ in weight.factors for vertex, _ in factor.variables})
+    names = index_names(tuple(diagram.sides[u] for u in named), diagram.kind == "bipartite")
+    indices = [names[named.index(u)] if u in named else "" for u in range(diagram.vertices)]
+    labels = tuple(Label.of_index(name) if name else Label() for name in indices)
+    number = " ".join(LATEX.signed(weight.coefficient, list(before)))
+    number = number[0] if abs(weight.coefficient) == 1 and not before else number
+    return [number, Drawing(diagram, labels, is_inline=True), *LATEX.factors(weight, indices)]
+
+
+def _symbol(name: str, vertex: int) -> Product:
+    return Product(1, ((Laurent([((((vertex, name), 1),), 1)]), 1),))
+
+
+def _in_variances(weight: Product, vertex: int, sites: Sequence[Spins]) -> Product:
+    """Write v for each whole factor of the variance, such as 1 − m² of an Ising spin."""
+    symbol = _symbol("v", vertex)
+    variance = factored(symbol.factors[0][0], sites)
+    powers = dict(weight.factors)
+    times = min(powers.get(factor, 0) // n for factor, n in variance.factors)
+    return weight * (symbol * variance**-1) ** times
+
+
+def _key(families: tuple[Spins, ...], order: int, *, weights: bool) -> Iterator[str]:
+    """Yield the sentences that say what a picture stands for."""
+    is_bipartite = len(families) == 2
+    line = r"$F_{\mu i}$ for each line" if is_bipartite else "$J_{i j}$ for each line"
+    if weights:
+        yield (
+            f"Each diagram is summed over distinct indices. It stands for {line}, $v$ for each "
+            "vertex of degree 2 and $m$ for each of degree 1; other factors are written after it."
+        )
+    else:
+        yield f"Each diagram is summed over distinct indices. It stands for its weight and {line}."
+    if is_bipartite:
+        yield "Squares are rows, and dots are columns."
+    yield from legend(families, order * weights, LATEX, distinct=None)
+    for side, family in enumerate(families if weights else ()):
+        index = index_names((side,), is_bipartite)
+        variance = unsigned(LATEX.product(factored(Laurent.variable("v"), [family]), index))
+        if variance != [symbol := LATEX.symbol("v", *index)]:
+            spelt = " ".join(variance)
+            if len(variance) == 1:
+                spelt = spelt.removeprefix(LATEX.opening).removesuffix(LATEX.closing)
+            yield f"The variance is ${symbol} = {spelt}$."

@@ -1,0 +1,80 @@
+"""``gallery``: choose the cards, render them, and write the folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from plefka_sym.batches import progress_bar
+from plefka_sym.diagrams import Diagram, class_test
+from plefka_sym.errors import InputError, whole_number
+from plefka_sym.expansion.spins import SpinsLike, families
+from plefka_sym.render.canvas import one_line
+from plefka_sym.render.gallery.cards import Selection
+from plefka_sym.render.gallery.folder import PAGE, SHEET, Folder
+
+Item = TypeVar("Item")
+
+
+def gallery(
+    order: int,
+    folder: str | os.PathLike[str],
+    spins: SpinsLike = "generic",
+    columns: SpinsLike | None = None,
+    fix: str = "variance",
+    *,
+    only: str | Callable[[Diagram], bool] | None = None,
+    cancelled: bool = False,
+    title: str = "",
+    progress: bool = False,
+) -> Path:
+    """Write a site that works offline, with a card for each diagram up to an order.
+
+    The folder gets ``index.html``, ``contact-sheet.pdf`` and one file for each diagram under
+    ``svg/``. An earlier gallery there is replaced; no other file is ever changed or removed.
+
+    Parameters
+    ----------
+    spins, columns, fix
+        As in :func:`expand`.
+    only
+        A class of diagrams, or a predicate on them.
+    cancelled
+        Show every connected diagram, also those whose weight is zero.
+    title
+        The heading, as literal text.
+    progress
+        Show a progress bar on stderr.
+
+    Returns
+    -------
+    Path
+        The page.
+    """
+    order = whole_number(order, "the order", 1)
+    if only is not None:
+        class_test(only)
+    selection = Selection(order, families(spins, columns, fix), only, cancelled)
+    cards = selection.cards()
+    if not cards:
+        raise InputError(f"no diagram up to order {order} passes this filter; try a higher order")
+    target = Folder(Path(folder), [PAGE, SHEET, *(card.file for card in cards)])
+    title = one_line(title) or f"The Plefka expansion to order {order}"
+
+    from plefka_sym.render.gallery import page, sheet
+
+    with progress_bar(progress, f"Drawing {len(cards):,} diagrams", 1) as advance:
+
+        def counted(items: Iterable[Item], share: float) -> Iterator[Item]:
+            for item in items:
+                yield item
+                advance(share / len(cards))
+
+        files = {x.file: f"{x.drawing.to_svg()}\n".encode() for x in counted(cards, 0.3)}
+        articles = [page.article(card, selection) for card in counted(cards, 0.15)]
+        files[SHEET] = sheet.contact_sheet(counted(cards, 0.45), selection, title)
+        files[PAGE] = page.page(cards, articles, selection, title).encode()
+        target.replace(files, lambda share: advance(0.1 * share))
+    return target.path / PAGE

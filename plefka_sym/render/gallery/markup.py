@@ -1,0 +1,60 @@
+"""Formulas as plain HTML, which wraps like text and needs no script and no special font."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from html import escape
+
+from plefka_sym.expansion.laurent import Rational
+from plefka_sym.render.drawing import Label, letter
+from plefka_sym.render.formulas import Notation, Pieces
+
+
+class Html(Notation):
+    """Italic letters with scripts, set by the gallery's style sheet."""
+
+    columns = 30  # A bracket that is longer than half of this may be broken.
+
+    def name(self, name: str) -> str:
+        return letter(name) if name[0].isupper() and len(name) > 1 else f"<i>{letter(name)}</i>"
+
+    def symbol(self, name: str, *indices: str) -> str:
+        stem = name.rstrip("0123456789")
+        spelt = "".join(x if x.isdigit() else Label.of_index(x).text for x in indices)
+        spelt = spelt if spelt.isdigit() else f"<i>{spelt}</i>"
+        rank = f"{name.removeprefix(stem)}," * (stem != name)
+        return f"{self.name(stem)}<sub>{rank}{spelt}</sub>"
+
+    def power(self, base: str, exponent: int) -> str:
+        if exponent == 1:
+            return base
+        if base.endswith("</sub>"):
+            stem, _, below = base.rpartition("<sub>")
+            return f'{stem}<span class="scripts"><sub>{below}<sup>{exponent}</sup></span>'
+        return f"{base}<sup>{exponent}</sup>"
+
+    def number(self, value: Rational) -> str:
+        top, bottom = value.numerator, value.denominator
+        fraction = f'<span class="fraction"><b>{top}</b><s>/</s><b>{bottom}</b></span>'
+        return str(top) if bottom == 1 else fraction
+
+    def width(self, piece: str) -> float:
+        return len(re.sub("<su[bp]>.*?</su[bp]>|<[^>]*>", "", piece))
+
+    def prose(self, text: str, *formulas: Pieces) -> Iterator[str]:
+        yield escape(text).format(*map(self.inline, formulas))
+
+    def inline(self, pieces: Pieces) -> str:
+        """Join pieces into a formula that wraps between them."""
+        spans = "<wbr>".join(f"<span>{_spaced(piece)}</span>" for piece in pieces)
+        return f'<span class="math">{spans}</span>'
+
+
+def _spaced(piece: str) -> str:
+    """Use a true minus sign, with room around the signs and little between the factors."""
+    piece = re.sub(r"(?<!<span) ", "\u200a", piece.replace("-", "−"))
+    return re.sub("\u200a?([+−=])(\u200a|$)", "\u00a0\\1\u00a0", piece)
+
+
+HTML = Html()

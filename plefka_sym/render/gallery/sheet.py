@@ -1,0 +1,96 @@
+"""The contact sheet: the cards in a grid, on A4 pages that also fit US Letter."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from plefka_sym.render.canvas import Picture, Shape, below, beside, space, wrapped
+from plefka_sym.render.formulas import Latex
+from plefka_sym.render.gallery.captions import key, summary
+from plefka_sym.render.gallery.cards import Card, Selection
+from plefka_sym.render.painting import pdf
+from plefka_sym.render.typeset import SIZE, formula, paragraph, prose, words
+
+_PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = 595.0, 842.0, 42.0
+_WIDTH, _HEIGHT = _PAGE_WIDTH - 2 * _MARGIN, _PAGE_HEIGHT - 2 * _MARGIN - 12
+_COLUMNS, _GUTTER, _GAP = 4, 12.0, 7.0
+_CELL = (_WIDTH + _GUTTER) / _COLUMNS - _GUTTER
+_FIGURE_HEIGHT, _SMALL, _WEIGHT_LINES = 62.0, 7.0, 4
+
+
+class _Narrow(Latex):
+    columns = 30  # A bracket that is longer than half of this may be broken.
+
+
+_STYLE = _Narrow()
+
+
+def contact_sheet(cards: Iterable[Card], selection: Selection, title: str) -> bytes:
+    """Return the PDF. The cards are drawn as its pages are written."""
+    heading = [
+        paragraph(title, _WIDTH, 18, "bold"),
+        prose(summary(selection, _STYLE), _WIDTH, 9),
+        prose(key(selection, _STYLE), _WIDTH, 8),
+    ]
+    rows = itertools.chain([below(heading, _GAP).padded(0, 2)], _rows(iter(cards)))
+    return pdf(_pages(rows), title)
+
+
+def _pages(rows: Iterable[Picture]) -> Iterator[Picture]:
+    filled: list[Picture] = []
+    number = 1
+    for row in rows:
+        if filled and sum(x.height + x.depth + _GAP for x in [*filled, row]) > _HEIGHT:
+            yield _page(filled, number)
+            filled, number = [], number + 1
+        filled.append(row)
+    yield _page(filled, number)
+
+
+def _page(rows: list[Picture], number: int) -> Picture:
+    body, folio = below(rows, _GAP), words(str(number), 8).centred(_PAGE_WIDTH)
+    marks = body.marks_at(complex(_MARGIN, _PAGE_HEIGHT - _MARGIN - body.height))
+    return Picture(marks + folio.marks_at(1j * _MARGIN), _PAGE_WIDTH, _PAGE_HEIGHT)
+
+
+def _rows(cards: Iterator[Card]) -> Iterator[Picture]:
+    while some := list(itertools.islice(cards, _COLUMNS)):
+        yield beside(map(_cell, some), _GUTTER)
+
+
+def _cell(card: Card) -> Picture:
+    """Set one card under a rule: its name, drawing, weight, class and fate."""
+    rule = Picture((Shape((("M", (0j,)), ("L", (complex(_CELL),))), 0.3),), _CELL)
+    name = words(card.name, 8.5, "bold")
+    share = words(f"symmetry factor {Fraction(1, card.diagram.automorphisms)}", _SMALL)
+    head = beside([name, space(_CELL - name.width - share.width), share])
+
+    figure = card.drawing.picture()
+    tall = figure.height + figure.depth
+    figure = figure.scaled(min(1.2, _FIGURE_HEIGHT / tall, _CELL / figure.width))
+    figure = figure.padded(0, (_FIGURE_HEIGHT - figure.height - figure.depth) / 2)
+
+    fate = (f"{text} ${' '.join(pieces)}$" for text, pieces in card.fate(_STYLE))
+    category = card.diagram.category
+    parts = [
+        figure,
+        *_weight(card),
+        words(category[0].upper() + category[1:], _SMALL, "italic"),
+        prose(fate, _CELL, _SMALL),
+    ]
+    fitted = (x.scaled(min(1, _CELL / x.width)) for x in parts)
+    return below([rule, head, *fitted], 3, centre=True)
+
+
+def _weight(card: Card) -> list[Picture]:
+    """Return the lines of a weight. A long one is cut, and the page has the rest."""
+    if not card.term:
+        return [words("cancels", 8)]
+    pieces = card.weight(_STYLE)
+    boxes = ([formula(piece, display=False).scaled(8 / SIZE)] for piece in pieces[: 10 * _WEIGHT_LINES])
+    lines = wrapped(boxes, _CELL)
+    if len(lines) > _WEIGHT_LINES:
+        return [*lines[: _WEIGHT_LINES - 1], words("… continued in index.html", _SMALL)]
+    return lines
