@@ -1,0 +1,277 @@
+"""``plefka predict``: the large-N theory, at one point or over a sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+import plefka_sym as ps
+from plefka_sym.cli import options
+from plefka_sym.cli.options import Command
+from plefka_sym.cli.sweeps import Report, Sweep, number, output_format
+from plefka_sym.errors import InputError
+
+Texts = Mapping[str, str]
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _value(name: str, default: str | None, text: str) -> Callable[[Command], Command]:
+    return click.option(name, default=default, show_default=True, metavar="X", help=text)
+
+
+def _flag(name: str, text: str) -> Callable[[Command], Command]:
+    return click.option(name, is_flag=True, help=text)
+
+
+_beta = _value("--beta", "1", "The inverse temperature.")
+_shared = options.stack(
+    click.option("--matrix", type=_FILE, help="Use this matrix's spectrum in place of a law."),
+    click.option("--key", metavar="NAME", help="The array to read, in a file of several."),
+    click.option("--layout", metavar="WORDS", help="How to read an ambiguous text file."),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+    options.output_option,
+)
+
+
+@click.group()
+def predict() -> None:
+    """Predict what happens at large N, from a spectrum alone.
+
+    Any one number may be a range START:STOP:COUNT[:log], as in --beta 0.5:2:31 or
+    --channel gaussian:variance=1e-4:1:20:log. The suffix of -o picks .csv, .json, or a plot in
+    .png, .svg or .pdf.
+    """
+
+
+@predict.command()
+@click.argument("law", required=False)
+@_beta
+@_value("--variance", "1", "The mean of x^2 on the sphere.")
+@_value("--row-variance", None, "The same on the rows of a bipartite model.  [default: 1]")
+@_flag("--bipartite", "Take a square matrix as F, and not as symmetric couplings.")
+@_shared
+def spherical(bipartite: bool, as_json: bool, output: Path | None, **given: Any) -> None:
+    """Solve a spherical model: symmetric, or bipartite if LAW is rectangular.
+
+    Example: plefka predict spherical sk --beta 0.5:2:31
+    """
+    from plefka_sym import theory
+
+    output_format(as_json, output)
+    spectrum, sweep, results = _Spectrum(given), Sweep(**given), []
+    bipartite |= given["row_variance"] is not None
+    for texts in sweep:
+        law = spectrum.at(texts)
+        beta, columns = _numbers(texts, "beta", "variance")
+        shape = getattr(law, "shape", (0, 0))
+        bipartite |= isinstance(law, ps.spectra.RectangularLaw) or shape[0] != shape[1]
+        if bipartite:
+            rows = number(texts.get("row_variance", "1"), "--row-variance")
+            results.append(theory.bipartite_spherical(law, beta, variances=(rows, columns)))
+        else:
+            results.append(theory.spherical(spectrum.symmetric(law), beta, variance=columns))
+    table = sweep.columns(results, "beta free_entropy energy overlap gap critical_beta")
+    table["phase"] = ["paramagnetic" if result.stable else "condensed" for result in results]
+    marks = {"critical_beta": results[0].critical_beta} if sweep.name == "beta" else {}
+    model = f"{spectrum.name}: spherical, weight exp(beta{' h.Fx' if bipartite else '/2 x.Jx'})"
+    Report(model, table, _curves(table, "free_entropy overlap gap", marks=marks)).write(
+        as_json, output
+    )
+
+
+@predict.command()
+@click.argument("law", required=False)
+@click.option("--prior", default="ising", show_default=True, metavar="P", help="name:key=value,...")
+@_beta
+@_value("--field", "0", "The mean of the fields, which beta does not scale.")
+@_value("--field-variance", "0", "The variance of Gaussian random fields.")
+@_flag("--one-step", "Break replica symmetry once, at the optimal block size.")
+@_value("--block-size", None, "Break it once, at this block size.")
+@click.option("--overlaps", type=_FILE, help="Give the free entropy at this n x n overlap matrix.")
+@_flag("--thresholds", "Add the dynamical and Kauzmann temperatures.")
+@_shared
+def replica(
+    one_step: bool,
+    overlaps: Path | None,
+    thresholds: bool,
+    as_json: bool,
+    output: Path | None,
+    **given: Any,
+) -> None:
+    """Solve the replica equations for couplings of spectrum LAW.
+
+    A single solution that is unstable gives exit status 1; a sweep marks such rows.
+
+    Example: plefka predict replica rom --beta 2:20:19 --one-step --thresholds
+    """
+    from plefka_sym import theory
+    from plefka_sym.files.arrays import read_matrix
+
+    output_format(as_json, output)
+    spectrum, sweep = _Spectrum(given), Sweep(**given)
+    one_step |= given["block_size"] is not None
+    if overlaps and one_step:
+        raise InputError("--overlaps fixes the overlap matrix; drop --one-step and --block-size")
+    _need_fixed_model(thresholds, sweep, "beta", "block_size")
+    Q = None if overlaps is None else read_matrix(overlaps)
+    results: list[Any] = []
+    for texts in sweep:
+        law = spectrum.symmetric(spectrum.at(texts))
+        beta, mean, variance = _numbers(texts, "beta", "field", "field_variance")
+        prior = options.build(texts["prior"], ps.priors.PRIORS, "prior")
+        sites: dict[str, Any] = {"prior": prior, "field": mean, "field_variance": variance}
+        if Q is not None:
+            results.append(theory.replicated_free_entropy(law, Q, beta, **sites))
+        elif one_step:
+            x = _numbers(texts, "block_size")[0] if "block_size" in texts else None
+            results.append(theory.one_step_rsb(law, beta, **sites, block_size=x))
+        else:
+            results.append(theory.replica_symmetric(law, beta, **sites))
+    if Q is not None:
+        plotted = names = "free_entropy site coupling"
+    else:
+        plotted = "q1 q0 block_size" if one_step else "overlap entropy"
+        order = "q0 q1 block_size complexity phase" if one_step else "overlap"
+        names = f"beta {order} mean variance free_entropy energy entropy at_number verdict"
+    table = sweep.columns(results, names)
+    stable = [Q is not None or result.stable for result in results]
+    found = vars(theory.glass_temperatures(law, **sites)) if thresholds else {}
+    marks = {name: 1 / T for name, T in found.items() if T and sweep.name == "beta"}
+    spins = given["prior"] if sweep.option == "prior" else prior.describe()
+    Report(
+        f"{spectrum.name}: {spins}; weight exp(beta/2 x.Jx + h.x)",
+        table,
+        _curves(table, plotted, stable=stable, marks=marks),
+        {f"{name}_temperature": T for name, T in found.items()},
+    ).write(as_json, output)
+    if stable == [False]:
+        raise click.exceptions.Exit(1)
+
+
+@predict.command()
+@click.argument("law", required=False)
+@click.option("--prior", required=True, metavar="P", help="As in gauss-bernoulli:density=0.1.")
+@click.option("--channel", required=True, metavar="C", help="As in gaussian:variance=1e-4.")
+@_value("--alpha", None, "Observations per unknown.")
+@click.option("--method", metavar="M", help="amp (the default for iid) or vamp.")
+@_flag("--informed", "Start from the signal, and not from the prior.")
+@click.option("--steps", type=click.IntRange(1, 100_000), help="List the error after each step.")
+@_flag("--thresholds", "Add the thresholds in alpha. Without --alpha, give them alone.")
+@_shared
+def evolution(
+    method: str | None,
+    informed: bool,
+    steps: int | None,
+    thresholds: bool,
+    as_json: bool,
+    output: Path | None,
+    **given: Any,
+) -> None:
+    """Run the state evolution of AMP or VAMP, for matrices of spectrum LAW (iid by default).
+
+    Example: plefka predict evolution --prior ising --channel sign --alpha 0.1:2:39 --thresholds
+    """
+    from plefka_sym import theory
+    from plefka_sym.render.curves import plot_trajectory
+
+    output_format(as_json, output)
+    if given["law"] is None and given["matrix"] is None:
+        given["law"] = "iid"
+    spectrum, sweep, results = _Spectrum(given), Sweep(**given), []
+    _need_fixed_model(thresholds, sweep, "alpha")
+    if steps and sweep.name:
+        raise InputError(f"--steps follows one run; give {sweep.name} one value, not a range")
+    has_alpha = spectrum.matrix is not None or ("alpha" in given["law"].lower())
+    if has_alpha and (thresholds or given["alpha"]):
+        raise InputError(
+            f"{spectrum.name} fixes alpha; --alpha and --thresholds need a law without"
+        )
+    if not (has_alpha or given["alpha"] or (thresholds and not steps)):
+        raise InputError("give --alpha, the number of observations per unknown, or --thresholds")
+    for texts in sweep:
+        prior = options.build(texts["prior"], ps.priors.PRIORS, "prior")
+        channel = options.build(texts["channel"], ps.channels.CHANNELS, "channel")
+        law = spectrum.at(texts) if has_alpha else _family(texts["law"])
+        alpha: Any = _numbers(texts, "alpha")[0] if "alpha" in texts else None
+        if has_alpha or alpha is not None:
+            alpha = sweep.values if sweep.name == "alpha" else alpha
+            start = "informed" if informed else "uninformed"
+            results.append(
+                theory.state_evolution(
+                    prior, channel, alpha, spectrum=law, method=method, start=start
+                )
+            )
+        if sweep.name == "alpha":  # one call has covered the whole range
+            break
+    found = vars(theory.thresholds(prior, channel, spectrum=law)) if thresholds else {}
+    table = sweep.columns(results, "alpha mse mmse free_entropy optimal") if results else {}
+    draw = _curves(table, "mmse mse", marks=found, log=True)
+    if steps:
+        errors = results[0].trajectory(steps).tolist()
+        table = {"step": list(range(steps + 1)), "mse": errors}
+        draw = lambda ax: plot_trajectory(errors, ax=ax)  # noqa: E731
+    model = f"{spectrum.name}: prior {given['prior']}, channel {given['channel']}"
+    model += f"; {results[0].method}, {results[0].start} start" if results else ""
+    Report(model, table, draw, found).write(as_json, output)
+
+
+class _Spectrum:
+    """The law or the matrix of a command. It takes its options out of ``given``."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        from plefka_sym.files.arrays import read_matrix
+
+        path, key, layout = (given.pop(name) for name in ("matrix", "key", "layout"))
+        if (path is None) == (given["law"] is None):
+            raise InputError("give either a law, such as sk or iid:alpha=0.5, or --matrix FILE")
+        self.name = given["law"] or path.name
+        self.matrix = None if path is None else read_matrix(path, key=key, layout=layout)
+        self._eigenvalues: Any = None
+
+    def at(self, texts: Texts) -> Any:
+        """Return the matrix, or the law at one point of the sweep."""
+        if self.matrix is not None:
+            return self.matrix
+        return options.build(texts["law"], ps.spectra.LAWS, "law")
+
+    def symmetric(self, law: Any) -> Any:
+        """Return a law as it is, and the matrix as its eigenvalues, which are found once."""
+        from plefka_sym.theory.inputs import square_law
+
+        if self.matrix is not None and self._eigenvalues is None:
+            self._eigenvalues = square_law(self.matrix).eigenvalues(self.matrix.shape[0])
+        return law if self.matrix is None else self._eigenvalues
+
+
+def _family(text: str) -> Callable[[float], Any]:
+    """Return the function from α to the law that ``text`` names."""
+
+    def law(alpha: float) -> Any:
+        joint = "," if ":" in text else ":"
+        return options.build(f"{text}{joint}alpha={alpha!r}", ps.spectra.LAWS, "law")
+
+    kind = type(law(1.0))
+    return kind if kind in (ps.spectra.IID, ps.spectra.RowOrthogonal) else law
+
+
+def _numbers(texts: Texts, *names: str) -> list[float]:
+    return [number(texts[name], "--" + name.replace("_", "-")) for name in names]
+
+
+def _need_fixed_model(thresholds: bool, sweep: Sweep, *allowed: str) -> None:
+    if thresholds and sweep.name not in (None, *allowed):
+        raise InputError(f"--thresholds goes with a range of {allowed[0]}, not of {sweep.name}")
+
+
+def _curves(table: Mapping[str, Any], names: str, **style: Any) -> Callable[[Any], Any]:
+    def draw(ax: Any) -> Any:
+        from plefka_sym.render.curves import plot_sweep
+
+        x = next(iter(table))
+        curves = {name: table[name] for name in names.split() if name != x}
+        return plot_sweep(table[x], curves, xlabel=x, ax=ax, **style)
+
+    return draw

@@ -1,0 +1,96 @@
+"""Plots of predictions: quantities along a sweep, and errors along an iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_sweep(
+    x: ArrayLike,
+    curves: Mapping[str, ArrayLike],
+    *,
+    xlabel: str = "",
+    stable: ArrayLike | None = None,
+    marks: Mapping[str, float | None] | None = None,
+    log: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot named curves against a swept parameter.
+
+    Parameters
+    ----------
+    x : array_like
+    curves : mapping from label to array_like
+        Values that are not finite are left out. Later curves are thinner, so that equal ones show.
+    xlabel : str
+    stable : array_like of bool, optional
+        The plot is shaded where this is false.
+    marks : mapping from label to float, optional
+        Thresholds, drawn as vertical lines if they lie within the sweep.
+    log : bool
+        Whether to use a logarithmic axis. It stays linear if a curve reaches zero.
+    ax : matplotlib.axes.Axes, optional
+    """
+    ax, x = _axes(ax), np.atleast_1d(np.asarray(x, float))
+    rows = np.array([np.atleast_1d(values) for values in curves.values()], float)
+    rows[~np.isfinite(rows)] = np.nan
+    for k, (label, row) in enumerate(zip(curves, rows, strict=True)):
+        width = 1.5 + 1.2 * (len(rows) - 1 - k)
+        ax.plot(x, row, label=label, linewidth=width, marker="o" if len(x) == 1 else None)
+    if stable is not None and not np.all(stable):
+        edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+        runs = np.flatnonzero(np.diff(np.logical_not(stable), prepend=False, append=False))
+        for k, (low, high) in enumerate(edges[runs].reshape(-1, 2)):
+            ax.axvspan(low, high, color="0.5", alpha=0.15, lw=0, label=None if k else "unstable")
+    shown = {name: at for name, at in (marks or {}).items() if at and x.min() <= at <= x.max()}
+    for k, (name, at) in enumerate(shown.items()):
+        style = ("--", ":", "-.")[k % 3]
+        ax.axvline(at, color="0.4", linewidth=1, linestyle=style, label=f"{name} {at:.4g}")
+    if log and np.all(rows > 0):
+        ax.set_yscale("log")
+    ax.set_xlabel(xlabel)
+    ax.legend(edgecolor="none", framealpha=0.9)
+    return ax
+
+
+def plot_trajectory(
+    predicted: ArrayLike, measured: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Plot the mean squared error against the step, with a run's errors on top.
+
+    Parameters
+    ----------
+    predicted : array_like
+        From ``StateEvolution.trajectory``. Exact zeros are left out of the logarithmic axis.
+    measured : array_like, optional
+        A run's errors, entry t after t steps; or one such row for each of several runs.
+    ax : matplotlib.axes.Axes, optional
+    """
+    from matplotlib.ticker import MaxNLocator
+
+    ax, predicted = _axes(ax), np.asarray(predicted, float)
+    ax.plot(predicted, color="C0")[0].set_label("state evolution")
+    if measured is not None:
+        runs = np.atleast_2d(np.asarray(measured, float)).T
+        ax.plot(runs, "o", color="C1", markersize=3.5)[0].set_label("measured")
+    if np.any(predicted > 0):
+        ax.set_yscale("log", nonpositive="mask")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="step", ylabel="mean squared error")
+    ax.legend(edgecolor="none", framealpha=0.9)
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1]

@@ -1,0 +1,145 @@
+"""A random pairwise model, and the averages over its cavity fields."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plefka_sym.errors import InputError
+from plefka_sym.priors import Prior
+from plefka_sym.priors.cumulants import normalise
+from plefka_sym.priors.parameters import Array
+from plefka_sym.priors.quadrature import panels
+from plefka_sym.theory.inputs import number, shared_prior, square_law
+
+#: Panel edges in units of a kink's width, or of a quarter of a standard deviation.
+_STEPS = (2.0, 5.0, 10.0, 20.0, 36.0)
+MARGINAL = 1 - 1e-7
+"""The de Almeida-Thouless number that counts as 1: just past a transition it is no more exact."""
+
+
+class Ensemble:
+    """The weight ∏ P(dx_i) exp(β/2 xᵀJx + h·x), with J Haar-rotated and h_i independent normals."""
+
+    def __init__(
+        self, spectrum: Any, beta: float, prior: Prior | None, field: float, field_variance: float
+    ) -> None:
+        self.law, self.prior = square_law(spectrum), shared_prior(prior)
+        self.beta, self.field = number(beta, "beta", "at least 0"), number(field, "field")
+        self.field_variance = number(field_variance, "field_variance", "at least 0")
+        self.edge = float(self.law.edge_stieltjes[1])
+        #: The largest natural value of x².
+        self.scale = self.prior.second_moment or 1.0
+        if self.prior.mixture is not None:
+            _, means, variances = self.prior.mixture
+            self.scale = float(np.max(means**2 + variances)) or 1.0
+        if self.beta > 0 and self.beta >= self.highest_beta:
+            raise InputError(
+                f"Z is infinite at beta = {self.beta:g}: with the tails of {self.prior!r} and "
+                f"eigenvalues up to {self.law.edges[1]:g}, beta must be below {self.highest_beta:g}"
+            )
+
+    @property
+    def highest_beta(self) -> float:
+        """The β at which the top eigenvalue overcomes the prior's tails."""
+        top = self.law.edges[1]
+        return float(abs(self.prior.min_precision) / top) if top > 0 else np.inf
+
+    def at(self, beta: float) -> Ensemble:
+        """Return the same model at another temperature."""
+        return Ensemble(self.law, beta, self.prior, self.field, self.field_variance)
+
+    def reaction(self, v: float) -> float:
+        """Return βR(βv), which is −a."""
+        return float(self.beta * self.law.R(self.beta * v))
+
+    def gain(self, v: float) -> float:
+        """Return β²R′(βv), the cavity field's variance per unit of overlap.
+
+        No susceptibility can exceed S(λ_max). Beyond it the gain keeps its value there, so that
+        such a state is unstable and the equations lead away from it.
+        """
+        x = self.beta * v
+        return float(self.beta**2 * (self.law.R_prime(x) if x <= self.edge else self.edge**-2))
+
+    def fields(
+        self, a: float, centre: ArrayLike, variance: float, power: float = 0.0
+    ) -> tuple[Array, Array]:
+        """Return nodes and log weights for b ~ N(centre, variance), along a new first axis.
+
+        The rule resolves the kinks of log z(a, b), which are sharp at low temperature, and the
+        peaks of z^power times the normal density.
+        """
+        centre = np.asarray(centre, float)
+        if variance <= 0:
+            return centre[None], np.zeros((1, *centre.shape))
+        width = np.sqrt(variance)
+        features: list[tuple[Array, float]] = [(0 * centre, 0.25)]
+        if self.prior.mixture is None:
+            kinks = [(0.0, (np.sqrt(abs(a)) + self.scale**-0.5) / 2)]
+            _, mean, spread = self.prior.tilted(a, centre)
+            pieces = [(mean, spread.max())]
+        else:
+            constant, linear, quadratic = _parabolas(self.prior.mixture, a)
+            kinks = _kinks(constant, linear, quadratic)
+            pieces = [(m + 2 * c * centre, 2 * c) for m, c in zip(linear, quadratic, strict=True)]
+        for mean, spread in pieces:
+            widening = 1 / max(1 - power * variance * spread, 1e-12)
+            peak = power * width * widening * mean
+            if widening > 1.2 or all(abs(peak - other).max() > 2 for other, _ in features):
+                features.append((peak, np.sqrt(widening) / 4))
+        reach = max(abs(peak).max() + 40 * size for peak, size in features) * width
+        for b, size in kinks:
+            if size < width and abs(b - centre).min() < reach:
+                features.append(((b - centre) / width, size / width))
+        xi, lengths = panels(features, steps=_STEPS)
+        logs = np.log(np.maximum(lengths, 1e-300)) - xi**2 / 2
+        return centre + width * xi, logs - normalise(logs)[0]
+
+    def mean(self, weights: Array, means: Array) -> float:
+        """Return E m, without the rounding that is left when the two signs cancel."""
+        total = float(weights @ means)
+        return total if abs(total) > 1e-13 * (weights @ abs(means)) else 0.0
+
+    def entropy(self, free_entropy: float, energy: float, mean: float, response: float) -> float:
+        """Return φ less its energy terms, given E x and the susceptibility to the field."""
+        return (
+            free_entropy + self.beta * energy - self.field * mean - self.field_variance * response
+        )
+
+    def verdict(self, at_number: float, entropy: float) -> str:
+        """Say whether a solution can be right, and if not, why."""
+        if at_number >= MARGINAL:
+            return "unstable (beyond the AT line)"
+        if self.prior.values is not None and self.prior.mixture is not None:
+            lowest = np.log(self.prior.mixture[0].min())
+            if entropy < lowest - 1e-8:
+                return "unstable (negative entropy)"
+        return "stable"
+
+
+def _parabolas(mixture: tuple[Array, Array, Array], a: float) -> tuple[Array, Array, Array]:
+    """Return each component's log z as the coefficients of a polynomial in b."""
+    weights, means, variances = mixture
+    shrink = 1 / (1 + a * variances)
+    constant = np.log(weights) + (np.log(shrink) - a * shrink * means**2) / 2
+    return constant, shrink * means, shrink * variances / 2
+
+
+def _kinks(constant: Array, linear: Array, quadratic: Array) -> list[tuple[float, float]]:
+    """Return the place and width of each change of the leading component."""
+    first, second = np.triu_indices(len(constant), 1)
+    c, b, a = (x[first] - x[second] for x in (constant, linear, quadratic))
+    slope = np.sqrt(np.maximum(b * b - 4 * a * c, 0))
+    half = -(b + np.copysign(slope, b)) / 2
+    with np.errstate(all="ignore"):  # lines cross once, and parallel ones never
+        places = np.array([c / half, half / a])
+        places = np.where(slope > 0, places, np.outer([1, np.nan], -b / (2 * a)))
+        heights = constant + places[..., None] * (linear + places[..., None] * quadratic)
+        pair = np.arange(len(first))
+        own = np.maximum(heights[:, pair, first], heights[:, pair, second])
+        leads = np.isfinite(places) & (own >= heights.max(axis=-1) - 1e-6)
+        widths = np.broadcast_to(1 / (slope + 2 * np.sqrt(abs(a))), places.shape)
+    return list(zip(places[leads], widths[leads], strict=True))

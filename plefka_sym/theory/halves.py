@@ -1,0 +1,157 @@
+"""The prior's and the channel's halves of state evolution, tabulated on demand.
+
+Each is a smooth function of one variable and costs a quadrature. A sweep asks for it thousands
+of times, so it is computed at a few nodes and interpolated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from plefka_sym.channels import Absolute, Channel, Probit
+from plefka_sym.errors import InputError
+from plefka_sym.priors import Prior
+from plefka_sym.priors.parameters import Array
+from plefka_sym.priors.quadrature import panels
+
+RESOLUTION = 1e-14
+"""An error below this share of the prior's variance is exact recovery."""
+REACH = 33
+"""The tables cover this many e-folds of signal-to-noise ratio on each side of 1."""
+
+
+class Table:
+    """A function of −REACH ≤ s ≤ REACH, as Chebyshev panels that are filled when first needed."""
+
+    def __init__(
+        self, function: Callable[[Array], Array], rows: int, width: int, degree: int, batch: int
+    ) -> None:
+        self._function, self._width, self._batch = function, width, batch
+        self._nodes = chebyshev.chebpts1(degree + 1)
+        self._fit = np.linalg.inv(chebyshev.chebvander(self._nodes, degree))
+        self._coefficients = np.zeros((degree + 1, rows, 2 * REACH // width))
+        self._is_filled = np.zeros(2 * REACH // width, bool)
+
+    def __call__(self, s: Array, row: int = 0) -> Array:
+        place = (np.clip(s, -REACH, REACH) + REACH) / self._width
+        panel = np.minimum(place.astype(int), len(self._is_filled) - 1)
+        if (missing := np.unique(panel[~self._is_filled[panel]])).size:
+            points = (missing[:, None] + (self._nodes + 1) / 2).ravel() * self._width - REACH
+            batches = np.split(points, range(self._batch, len(points), self._batch))
+            values = np.hstack([self._function(batch) for batch in batches])
+            values = values.reshape(-1, len(missing), len(self._nodes))
+            self._coefficients[..., missing] = np.einsum("cn,rpn->crp", self._fit, values)
+            self._is_filled[missing] = True
+        series = self._coefficients[:, row, panel]
+        return np.asarray(chebyshev.chebval(2 * (place - panel) - 1, series, tensor=False))
+
+
+class Denoiser:
+    """A prior seen through Gaussian noise of precision a, in the variable s = log(a × variance)."""
+
+    def __init__(self, prior: Prior) -> None:
+        if not isinstance(prior, Prior):
+            raise InputError(f"prior must be a Prior such as priors.Gaussian(), not {prior!r:.60}")
+        self.prior, self.second_moment = prior, prior.second_moment
+        self.variance = float(prior.average(0.0)[1])
+        if self.variance == 0:
+            raise InputError(f"{prior!r} has no variance, so there is nothing to infer")
+        self._table = Table(self._log_mmse, 1, 1, 9, batch=max(64 // (prior.sites or 1), 1))
+
+    def precision(self, s: Array) -> Array:
+        """Return a."""
+        return np.exp(s) / self.variance
+
+    def mmse(self, s: Array) -> Array:
+        """Return the minimum mean squared error."""
+        return self.variance * np.exp(np.minimum(self._table(s), 0))
+
+    def information(self, s: Array) -> Array:
+        """Return I = aρ/2 − E log z, as ½ ∫ mmse da: the difference would cancel at large a."""
+        whole = np.floor(s)
+        return np.asarray(self._totals[whole.astype(int) + REACH] + self._integral(whole, s))
+
+    @cached_property
+    def grid(self) -> Array:
+        """Evenly spaced s, up to the first that gives exact recovery."""
+        grid = np.arange(-4 * REACH, 4 * REACH + 1) / 4
+        is_exact = self.mmse(grid) < RESOLUTION * self.variance
+        return grid[: np.argmax(is_exact) + 1] if is_exact.any() else grid
+
+    @cached_property
+    def _totals(self) -> Array:
+        edges = np.arange(-REACH, REACH, dtype=float)
+        return np.append(0.0, np.cumsum(self._integral(edges, edges + 1)))
+
+    def _integral(self, low: Array, high: Array) -> Array:
+        nodes, weights = legendre.leggauss(8)
+        s = low + np.multiply.outer((nodes + 1) / 2, high - low)
+        return np.asarray(weights @ (self.precision(s) * self.mmse(s)) * (high - low) / 4)
+
+    def _log_mmse(self, s: Array) -> Array:
+        share = self.prior.average(self.precision(s))[1] / self.variance
+        return np.asarray(np.log(np.maximum(share, 1e-300)))
+
+
+class Observer:
+    """A channel whose input z has mean square ``power``, and is known up to a variance V."""
+
+    def __init__(self, channel: Channel) -> None:
+        if not isinstance(channel, Channel):
+            raise InputError(f"channel must be a Channel such as channels.Sign(), not {channel!r}")
+        channel.outcomes(0.0, 1.0)  # raises if a parameter is unknown, or y cannot be averaged over
+        self.channel: Any = channel
+        self._is_scale_free = isinstance(channel, Absolute | Probit) and channel.variance == 0
+        self._tables: dict[float, Table] = {}
+
+    def noise(self, V: Array, power: Array) -> Array:
+        """Return W = 1/r − V with r = E g²: the Gaussian noise that would tell as much about z."""
+        V = np.maximum(V, 1e-40 * power)  # without noise, V falls for ever
+        if self.channel.is_gaussian:
+            return np.asarray(np.maximum(self.channel.variance, 1e-30 * V))
+        return np.asarray(V * np.exp(self._look_up(V, power, 0)))
+
+    def log_evidence(self, V: Array, power: Array) -> Array:
+        """Return E log Z_out."""
+        if self.channel.is_gaussian:
+            return np.asarray(-np.log(2 * np.pi * np.e * (V + self.channel.variance)) / 2)
+        is_density = self._is_scale_free and self.channel.labels is None
+        return np.asarray(self._look_up(V, power, 1) - is_density * np.log(power) / 2)
+
+    def _look_up(self, V: Array, power: Array, row: int) -> Array:
+        """Read the table of each power, in the variable s = log(E ω² / V)."""
+        s = np.log(np.maximum(power / V - 1, 1e-300))
+        levels = np.broadcast_to(0.0 if self._is_scale_free else np.log(power).round(11), s.shape)
+        result = np.empty_like(s)
+        for level in np.unique(levels):
+            if level not in self._tables:
+                self._tables[level] = Table(self._averages(np.exp(level)), 2, 3, 11, batch=4)
+            result[levels == level] = self._tables[level](s[levels == level], row)
+        return result
+
+    def _averages(self, power: float) -> Callable[[Array], Array]:
+        def rows(s: Array) -> Array:
+            V, spread = power / (1 + np.exp(s)), np.sqrt(power / (1 + np.exp(-s)))
+            # A channel's own features lie at ω = 0, blurred by V and by its noise.
+            blur = np.sqrt(V + getattr(self.channel, "variance", 0))
+            xi, weights = panels(
+                [(0, 1), (0, np.minimum(blur / spread, 0.7))],
+                steps=(1.25, 2.5, 4.5, 8),
+                lowest=0 if self.channel.is_even else -np.inf,
+            )
+            used = weights.any(axis=1)
+            omega, weights = spread * xi[used], weights[used] * np.exp(-(xi[used] ** 2) / 2)
+            y, chances = self.channel.outcomes(omega, V)
+            weights = chances * weights / weights.sum(axis=0)
+            log_z, g, curvature = np.where(weights > 0, self.channel.tilted(y, omega, V), 0)
+            terms = np.array([1 + V * curvature, V * g**2, log_z])
+            kept, gained, log_evidence = (weights * terms).sum(axis=(1, 2))
+            ratio = np.maximum(kept, 1e-16) / np.maximum(gained, 1e-100)
+            return np.array([np.log(ratio), log_evidence])
+
+        return rows

@@ -1,0 +1,90 @@
+"""The arguments and the reprs that all predictions share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from plefka_sym.errors import InputError
+from plefka_sym.priors import Ising, Prior
+from plefka_sym.priors.parameters import Array, reals
+from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
+
+
+def number(value: Any, name: str, within: str = "finite") -> float:
+    """Return one real number, which must be in the range named ``within``."""
+    return float(reals(value, name, within, 0))
+
+
+def square_law(spectrum: Any) -> Law:
+    """Return a law as it is, or that of a symmetric matrix or of a list of eigenvalues."""
+    if isinstance(spectrum, RectangularLaw):
+        raise InputError(f"{spectrum!r} is rectangular, but this model needs a symmetric matrix")
+    law = spectrum if isinstance(spectrum, Law) else Empirical(_mirrored(spectrum))
+    _need_numbers(law)
+    return law
+
+
+def rectangular_law(spectrum: Any) -> RectangularLaw:
+    """Return a rectangular law as it is, or that of a matrix."""
+    if isinstance(spectrum, Law):
+        raise InputError(
+            f"{spectrum!r} describes a symmetric matrix, but this model needs a rectangular law "
+            "such as IID(alpha)"
+        )
+    if isinstance(spectrum, RectangularLaw):
+        _need_numbers(spectrum)
+        return spectrum
+    matrix = dense(spectrum)
+    if matrix.ndim != 2:
+        raise InputError(f"expected a rectangular law or a matrix, not shape {matrix.shape}")
+    values = np.linalg.svd(matrix, compute_uv=False)
+    values[values < values[0] * max(matrix.shape) * np.finfo(float).eps] = 0
+    return SingularValues(values, matrix.shape)
+
+
+def shared_prior(prior: Prior | None) -> Prior:
+    """Return a prior that all sites share, which is Ising by default."""
+    if prior is None:
+        return Ising()
+    if not isinstance(prior, Prior):
+        raise InputError(f"prior must be a Prior such as priors.Ising(), not {prior!r:.60}")
+    if prior.sites:
+        raise InputError(f"replicas need one prior for all sites, but {prior!r} varies by site")
+    return prior
+
+
+def summary(result: Any, verdict: str, *names: str) -> str:
+    """Return a one-line repr: the verdict, then the named fields; a sweep shows its two ends."""
+
+    def show(value: Any) -> str:
+        if np.ndim(value):
+            return f"{value[0]:.6g}..{value[-1]:.6g}"
+        return "None" if value is None else f"{value:.6g}"
+
+    fields = ", ".join(f"{name}={show(getattr(result, name))}" for name in names)
+    return f"<{type(result).__name__}: {verdict}; {fields}>"
+
+
+def plain(value: Any) -> Any:
+    """Return a Python scalar in place of an array without axes."""
+    return value if np.ndim(value) else np.asarray(value).item()
+
+
+def dense(matrix: Any, name: str = "the matrix") -> Array:
+    """Return a real array of at most two axes, from a dense or sparse one."""
+    return reals(matrix.toarray() if hasattr(matrix, "toarray") else matrix, name, "finite", 2)
+
+
+def _mirrored(spectrum: Any) -> Array:
+    """Fill in a square matrix of which one strict triangle is all zero."""
+    J = dense(spectrum)
+    if J.ndim == 2 and J.shape == J.T.shape and not (np.tril(J, -1).any() and np.triu(J, 1).any()):
+        return np.asarray(J + J.T - np.diag(J.diagonal()))
+    return J
+
+
+def _need_numbers(law: Law | RectangularLaw) -> None:
+    if law.is_symbolic:
+        raise InputError(f"a prediction needs numeric parameters, but {law!r} has symbols")

@@ -1,0 +1,120 @@
+"""The numbers of observations per unknown at which inference changes phase."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plefka_sym.channels import Channel
+from plefka_sym.errors import InputError
+from plefka_sym.priors import Prior
+from plefka_sym.priors.parameters import Array, reals
+from plefka_sym.spectra import IID, RectangularLaw, RowOrthogonal
+from plefka_sym.theory.branches import Branches, Recursion
+from plefka_sym.theory.evolution import mixing_of
+from plefka_sym.theory.halves import Denoiser, Observer
+from plefka_sym.theory.inputs import summary
+from plefka_sym.theory.search import boundary
+
+_SCAN = 120
+
+
+@dataclass(frozen=True, repr=False)
+class Thresholds:
+    """Transitions in α. Each is None if it does not occur in the range searched.
+
+    Attributes
+    ----------
+    weak : float or None
+        Above it the algorithm beats a blind guess. Only an even channel has one.
+    information : float or None
+        Above it the fixed point of low error is the Bayes-optimal one.
+    algorithmic : float or None
+        Above it the algorithm reaches that fixed point. The hard phase lies between the two.
+        They coincide when the error falls continuously to zero.
+    """
+
+    weak: float | None
+    information: float | None
+    algorithmic: float | None
+
+    def __repr__(self) -> str:
+        verdict = "no hard phase" if self.information == self.algorithmic else "hard phase"
+        if self.information is None and self.algorithmic is None:
+            verdict = "no recovery threshold"
+        return summary(self, verdict, "weak", "information", "algorithmic")
+
+
+def thresholds(
+    prior: Prior,
+    channel: Channel,
+    *,
+    spectrum: Callable[[float], RectangularLaw] = IID,
+    between: ArrayLike | None = None,
+) -> Thresholds:
+    """Locate the transitions of `state_evolution` in α, to about five digits.
+
+    They are those of VAMP, and of AMP too for i.i.d. entries. Of several hard phases, the last
+    is reported.
+
+    Parameters
+    ----------
+    prior, channel : Prior, Channel
+    spectrum : callable
+        A function from α to a rectangular law.
+    between : pair of float, optional
+        The range of α: by default 10⁻⁴ to 100, or to 1 for ``RowOrthogonal``. It is scanned at
+        120 points in geometric progression, so narrow it to find a very thin hard phase.
+
+    Examples
+    --------
+    >>> from plefka_sym import channels, priors
+    >>> perceptron = thresholds(priors.Ising(), channels.Sign())
+    >>> round(perceptron.information, 3), round(perceptron.algorithmic, 3)
+    (1.245, 1.493)
+    """
+    if not callable(spectrum):
+        raise InputError("thresholds need a function from alpha to a law, such as spectrum=IID")
+    if between is None:
+        between = (1e-4, 1 if spectrum is RowOrthogonal else 100)
+    ends = reals(between, "between", "positive")
+    if ends.shape != (2,) or ends[0] >= ends[1]:
+        raise InputError(f"between must be a pair (low, high) of alpha, not {between!r:.60}")
+    denoiser, observer = Denoiser(prior), Observer(channel)
+
+    def solve(alpha: Array) -> Branches:
+        return Recursion(denoiser, mixing_of(spectrum, alpha), observer).branches()
+
+    def end_of(condition: Callable[[Branches], Any], alpha: Array, found: Branches) -> float | None:
+        """Return the α at which a condition holds for the last time."""
+        holds = np.flatnonzero(condition(found))
+        if not holds.size or holds[-1] == len(alpha) - 1:
+            return None
+        inside, outside = alpha[holds[-1] : holds[-1] + 2]
+        return boundary(lambda x: condition(solve(x)), inside, outside, probes=7)
+
+    def is_split(found: Branches) -> Any:
+        return found.uninformed.mse > found.informed.mse
+
+    alpha = np.geomspace(ends[0], ends[1], _SCAN)
+    scan = solve(alpha)
+    weak = end_of(lambda found: found.uninformed.mse == denoiser.variance, alpha, scan)
+    weak = weak if channel.is_even else None
+    if not is_split(scan).any():
+        exact = end_of(lambda found: found.uninformed.free_entropy < np.inf, alpha, scan)
+        return Thresholds(weak, exact, exact)
+    algorithmic = end_of(is_split, alpha, scan)
+    # Below the window of two fixed points the error is at least the bad one's at its start.
+    split = np.flatnonzero(is_split(scan))
+    first = split[np.flatnonzero(np.diff(split, prepend=-2) > 1)[-1]]
+    bad = scan.informed.mse[first]
+
+    def is_poor(found: Branches) -> Any:
+        loses = found.optimal.mse > found.informed.mse
+        return np.where(is_split(found), loses, found.optimal.mse > bad)
+
+    return Thresholds(weak, end_of(is_poor, alpha, scan), algorithmic)

@@ -1,0 +1,159 @@
+"""Spherical models, which are solved exactly at every temperature."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plefka_sym.errors import InputError
+from plefka_sym.priors.parameters import reals
+from plefka_sym.spectra import Law, RectangularLaw
+from plefka_sym.theory.inputs import number, plain, rectangular_law, square_law, summary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spherical:
+    """A spherical model at one β, or with arrays for a sweep.
+
+    Attributes
+    ----------
+    beta, critical_beta : float
+        The second is infinite if the model never condenses.
+    free_entropy, energy : float
+        (log Z)/N under the surface measure, and minus its derivative in β.
+    overlap : float
+        |m|²/N, the part of |x|²/N that has condensed on the top eigenvector.
+    gap : float
+        The lowest eigenvalue of minus the TAP Hessian at m = 0. It closes at β_c.
+    stable : bool
+        Whether the paramagnet is stable: β < β_c. The other fields hold in both phases.
+    """
+
+    beta: Any
+    critical_beta: float
+    free_entropy: Any
+    energy: Any
+    overlap: Any
+    gap: Any
+    stable: Any
+
+    def __repr__(self) -> str:
+        phases = {True: "paramagnetic", False: "condensed"}
+        verdict = " and ".join(phases[x] for x in phases if np.any(np.equal(self.stable, x)))
+        return summary(self, verdict, "beta", "critical_beta", "free_entropy")
+
+
+def spherical(spectrum: Any, beta: ArrayLike = 1.0, *, variance: float = 1.0) -> Spherical:
+    """Solve the model of weight exp(β/2 xᵀJx) on the sphere |x|² = Nσ².
+
+        φ = ½ log(2πeσ²) + G(βσ²),      β_c = S(λ_max)/σ²,
+
+    with G continued past the edge of the spectrum (Maillard et al. 2019, section 2.1).
+
+    Parameters
+    ----------
+    spectrum : Law or array_like
+        A law, a symmetric matrix, or its eigenvalues. A finite matrix has no sharp transition:
+        its β_c leaves the top eigenvalue out of S, and is off by about N^(−1/3).
+    beta : float or array_like
+    variance : float
+        σ².
+
+    Examples
+    --------
+    >>> from plefka_sym.spectra import Semicircle
+    >>> spherical(Semicircle(), 2.0)
+    <Spherical: condensed; beta=2, critical_beta=1, free_entropy=2.32236>
+    """
+    law, size = square_law(spectrum), number(variance, "variance", "positive")
+    beta = reals(beta, "beta", "at least 0")
+    edge = law.edge_stieltjes[1] if isinstance(spectrum, Law) else _bulk_stieltjes(law, spectrum)
+    x = beta * size
+    R = law.R(x)
+    return _result(
+        beta,
+        edge / size,
+        free_entropy=_area(size) + law.G(x),
+        energy=-size * R / 2,
+        overlap=size * _condensed(x, edge),
+        gap=1 / size + beta * (R - law.edges[1]),
+    )
+
+
+def bipartite_spherical(
+    spectrum: Any, beta: ArrayLike = 1.0, *, variances: ArrayLike = (1.0, 1.0)
+) -> Spherical:
+    """Solve the model of weight exp(β hᵀFx) on the spheres |h|² = Mσ_h² and |x|² = Nσ_x².
+
+        φ = ½ log(2πeσ_x²) + (α/2) log(2πeσ_h²) + H(β²σ_x²σ_h²),
+
+    per column of F (Maillard et al. 2019, section 2.2). The ``overlap`` is that of x.
+
+    Parameters
+    ----------
+    spectrum : RectangularLaw or array_like
+        A law, or an M × N matrix, whose β_c is estimated as in `spherical`.
+    beta : float or array_like
+    variances : pair of float
+        σ_h² and σ_x²: rows, then columns.
+
+    Examples
+    --------
+    >>> from plefka_sym.spectra import IID
+    >>> bipartite_spherical(IID(1 / 16), 1.0)
+    <Spherical: paramagnetic; beta=1, critical_beta=2, free_entropy=1.53887>
+    """
+    law, sizes = rectangular_law(spectrum), reals(variances, "variances", "positive")
+    if sizes.shape != (2,):
+        raise InputError(f"variances must be a pair (rows, columns), not {variances!r:.60}")
+    beta = reals(beta, "beta", "at least 0")
+    (rows, columns), alpha, top = sizes, float(law.alpha), law.gram.edges[1]
+    is_law = isinstance(spectrum, RectangularLaw)
+    edge = law.gram.edge_stieltjes[1] if is_law else _bulk_stieltjes(law.gram, spectrum)
+    critical_t = edge * (1 + max(edge * top - 1, 0) / alpha) if edge < math.inf else edge
+    t = beta**2 * rows * columns
+    C = law.C(t)
+    on_rows, on_columns = (1 + C / alpha) / rows, (1 + C) / columns  # the Lagrange multipliers
+    splitting = np.sqrt((on_rows - on_columns) ** 2 + 4 * beta**2 * top)
+    return _result(
+        beta,
+        math.sqrt(critical_t / (rows * columns)),
+        free_entropy=_area(columns) + alpha * _area(rows) + law.H(t),
+        energy=-C / np.where(beta > 0, beta, 1),
+        overlap=columns * _condensed(t / (1 + C / alpha), edge),
+        gap=(on_rows + on_columns - splitting) / 2,
+    )
+
+
+def _result(beta: Any, critical: float, *, gap: Any, overlap: Any, **others: Any) -> Spherical:
+    stable = beta < critical
+    fields = {
+        "beta": beta,
+        "stable": stable,
+        "gap": np.where(stable, np.maximum(gap, 0), 0.0),
+        "overlap": np.where(stable, 0.0, overlap),
+        **others,
+    }
+    return Spherical(critical_beta=float(critical), **{k: plain(x) for k, x in fields.items()})
+
+
+def _area(variance: float) -> float:
+    return math.log(2 * math.pi * math.e * variance) / 2
+
+
+def _condensed(x: Any, edge: float) -> Any:
+    """Return the share of the norm that the bulk of the spectrum cannot hold."""
+    return 1 - edge / np.maximum(x, edge) if edge < math.inf else 0 * x
+
+
+def _bulk_stieltjes(law: Law, matrix: Any) -> float:
+    """Estimate S(λ_max) of one matrix: infinite only if λ_max is shared by over √N vectors."""
+    nodes, weights = law.quadrature()
+    bulk = nodes[-1] - nodes > 1e-9 * abs(nodes).max()
+    if not bulk.any() or weights[~bulk].sum() > np.shape(matrix)[-1] ** -0.5:
+        return math.inf
+    return float(weights[bulk] @ (1 / (nodes[-1] - nodes[bulk])))
