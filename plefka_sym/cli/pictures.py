@@ -65,6 +65,7 @@ def picture(
 
     The output is a .svg, .pdf, .png or .tex file. Without one, the LaTeX is printed.
     """
+    from plefka_sym.render.equations import MAX_TERMS
     from plefka_sym.render.gallery.cards import MAX_ORDER
 
     if order > MAX_ORDER:
@@ -74,8 +75,11 @@ def picture(
     if ledger:
         _emit(ps.derive(order, **spins).picture(width, title=title, note=note), output)
         return
-    phi = ps.expand(order, **spins)
-    phi = phi.select(only) if only else phi
+    for k in range(min(order, 9), order + 1):  # Too many terms show before the costly orders.
+        phi = ps.expand(k, **spins)
+        phi = phi.select(only) if only else phi
+        if len(phi) > MAX_TERMS:
+            break
     _emit(phi.picture(width, title=title, weights=not bare, note=note), output)
 
 

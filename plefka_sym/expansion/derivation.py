@@ -23,6 +23,8 @@ from plefka_sym.expansion.u_operator import Formula, Operators, formula
 if TYPE_CHECKING:
     import sympy
 
+    from plefka_sym.render.equations import PictureEquation
+
 MAX_FORMULA_ORDER = 30
 MAX_LEDGER_ORDER = 10
 
@@ -112,12 +114,32 @@ class Derivation:
 
         return "\n".join(derivation_lines(self, LATEX, limit, moments=moments))
 
+    def picture(
+        self,
+        width: float | None = None,
+        *,
+        title: str = "",
+        note: bool = True,
+        limit: int | None = None,
+    ) -> PictureEquation:
+        """Return the ledger in diagrams: a line for each term of the formula, and then their sum.
+
+        The arguments are those of :meth:`Expansion.picture`.
+        """
+        from plefka_sym.render.equations import ledger_picture
+
+        return ledger_picture(self, width, title, limit, note=note)
+
     def __str__(self) -> str:
         return self.to_text(limit=30)
 
     def __repr__(self) -> str:
         names = " by ".join(family.name for family in self.families)
         return f"<Derivation of order {self.order}: {names} spins>"
+
+    def _repr_svg_(self) -> str | None:
+        has_ledger = self.order <= MAX_LEDGER_ORDER
+        return self.picture(limit=10).to_svg(paper=True) if has_ledger else None
 
     def _repr_latex_(self) -> str:
         from plefka_sym.render.ledger import NOTEBOOK, derivation_lines

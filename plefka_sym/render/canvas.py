@@ -58,6 +58,10 @@ class Picture:
         box = (factor * length for length in (self.width, self.height, self.depth))
         return Picture(self.marks_at(0, factor), *box)
 
+    def within(self, width: float) -> Picture:
+        """Shrink the picture if it is wider than this."""
+        return self.scaled(width / self.width) if self.width > width else self
+
     def raised(self, lift: float) -> Picture:
         """Move the picture up from its baseline."""
         return Picture(self.marks_at(1j * lift), self.width, self.height + lift, self.depth - lift)

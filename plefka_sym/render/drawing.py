@@ -73,7 +73,7 @@ class Drawing(Figure):
     diagram: Diagram
     labels: tuple[Label, ...]
     is_inline: bool = False
-    """In a formula, labels go above or below: at the side they would read as factors."""
+    """In a formula, indices keep off the baseline, where they would read as factors."""
     zoom = 2.5
 
     @property
@@ -104,7 +104,8 @@ class Drawing(Figure):
 
         It sits on the axis of a formula, so it can stand in one.
         """
-        lines = [rf"\draw {_xy(a)} .. controls {_xy(b)} and {_xy(c)} .. {_xy(d)};"
+        lines = [
+            rf"\draw {_xy(a)} .. controls {_xy(b)} and {_xy(c)} .. {_xy(d)};"
             if abs(((b - a) / (d - a)).imag) > 1e-6
             else rf"\draw {_xy(a)} -- {_xy(d)};"
             for a, b, c, d in self._curves.tolist()
@@ -178,9 +179,11 @@ def _placed(drawn: Layout, labels: Sequence[Label], is_inline: bool) -> Iterator
     for label, z in zip(labels, drawn.points.values(), strict=True):
         if not label.text:
             continue
-        from plefka_sym.render.typeset import words
+        from plefka_sym.render.typeset import formula, words
 
         box = words(label.text, LABEL_SIZE, label.style)
+        if is_inline:
+            box = formula(label.latex.strip("$")).scaled(LABEL_SIZE / 10)
         x, y = max(box.width / 2 - 1.5, 0), 1.8  # The label is a rounded box around ±x ± iy.
         near = sides * (RADIUS + 3.9) + x * np.clip(2 * sides.real, -1, 1) + 1j * y * sides.imag
         centres = z + np.concatenate([near, near + 1.5 * sides])
@@ -189,7 +192,7 @@ def _placed(drawn: Layout, labels: Sequence[Label], is_inline: bool) -> Iterator
         crowding = np.log(((gaps + 0.5) ** -4).sum(axis=1))
         # Stay close unless that is much worse, and on a tie go above.
         crowding += np.repeat([0, 1.2], len(sides)) - 0.001 * np.tile(sides.imag, 2)
-        crowding += 5 * is_inline * np.tile(abs(sides.imag) < 0.8, 2)
+        crowding += is_inline * np.tile(5 * (abs(sides.imag) < 0.8) + 0.05 * sides.imag, 2)
         best = np.argmin(crowding.round(6))
         yield _Placed(label, box, complex(centres[best]), gaps[best].min())
         taken = np.append(taken, centres[best] + np.linspace(-x - 1, x + 1, 8))

@@ -25,11 +25,12 @@ from plefka_sym.render.ledger import term_name
 from plefka_sym.render.listings import legend
 
 Summand: TypeAlias = Sequence[str | Drawing]
-"""LaTeX pieces and drawings, the first of which holds the sign. A line may break between any two."""
+"""LaTeX pieces and drawings; the first holds the sign. A line may break between any two."""
 
 WIDTH = 468.0
 """The default width in points: a page of text with margins of one inch."""
 MAX_TERMS = 500
+MAX_WHOLE_LEDGER = 8
 _WIDTHS = (200, 5000)
 _NOTE_SIZE = 8.0
 
@@ -68,17 +69,19 @@ class PictureEquation(Figure):
 
     def picture(self) -> Picture:
         """Return the equations, aligned on their equals signs and broken to the width."""
-        from plefka_sym.render.typeset import AXIS, SIZE, formula, paragraph, prose
+        from plefka_sym.render.typeset import AXIS, SIZE, formula, lettering, paragraph, prose
 
         def box(piece: str | Drawing) -> Picture:
             if isinstance(piece, str):
                 return formula(piece)
-            return piece.picture().raised(AXIS).padded(0.12 * SIZE)
+            return piece.picture().raised(AXIS).padded(0.2 * SIZE)
 
         width = float(self.width or WIDTH)
         lefts = [formula(f"{row.left} =") for row in self.rows]
         margin = max(left.width for left in lefts)
-        parts = [paragraph(self.title, width, 1.1 * SIZE, "bold")] if self.title else []
+        parts = (
+            [paragraph(self.title, width, 1.1 * SIZE, "bold").within(width)] if self.title else []
+        )
         for left, row in zip(lefts, self.rows, strict=True):
             groups = [[box(piece) for piece in summand] for summand in _opened(row.summands)]
             # A left side that would take much of the column stands on a line of its own.
@@ -89,9 +92,8 @@ class PictureEquation(Figure):
             else:
                 lines, rest = [left], [first, *rest]
             parts.append(below(lines + [beside([space(indent), x]) for x in rest], 0.5 * SIZE))
-        parts += [prose(self.notes, width, _NOTE_SIZE)] if self.notes else []
-        whole = below(parts, SIZE)
-        return whole.scaled(min(1, width / whole.width))
+        parts += [prose(self.notes, width, _NOTE_SIZE, lettering)] if self.notes else []
+        return below(parts, SIZE).within(width)
 
     def to_latex(self) -> str:
         """Return paragraphs of displayed mathematics and TikZ, which TeX breaks into lines.
@@ -118,7 +120,11 @@ class PictureEquation(Figure):
                 lines.append(rf"$\displaystyle{'{}' * bool(n)}{body}$\allowbreak")
             lines.append(r"\par")
         if self.notes:
-            lines += [r"\footnotesize\lineskip=1pt \lineskiplimit=0pt", *self.notes, r"\par"]
+            lines += [
+                r"\hangindent=0pt \footnotesize\lineskip=1pt \lineskiplimit=0pt",
+                *self.notes,
+                r"\par",
+            ]
         return "\n".join([*lines, r"\end{flushleft}"])
 
     def __repr__(self) -> str:
@@ -152,6 +158,10 @@ def ledger_picture(
     derivation: Derivation, width: float | None, title: str, limit: int | None, *, note: bool
 ) -> PictureEquation:
     """See :meth:`Derivation.picture`."""
+    if limit is None and derivation.order > MAX_WHOLE_LEDGER:
+        raise InputError(
+            f"a whole ledger is drawn up to order {MAX_WHOLE_LEDGER}, not {derivation.order}"
+        )
     families, ledger = derivation.families, derivation.ledger
     entries = ledger[: _shown(len(ledger), limit)]
     more: list[Summand] = [[r"+ \cdots"]] * (len(entries) < len(ledger))
@@ -181,7 +191,7 @@ def _shown(count: int, limit: int | None) -> int:
     shown = count if limit is None else min(count, whole_number(limit, "the limit"))
     if shown > MAX_TERMS:
         raise InputError(
-            f"a picture of {shown:,} terms is past the limit of {MAX_TERMS}; "
+            f"a picture takes {MAX_TERMS} terms, and this one has at least {shown:,}; "
             "lower the order, keep one class, or make a gallery"
         )
     return shown

@@ -19,7 +19,9 @@ Pieces = list[str]
 Line = tuple[Pieces, str]
 """One signed summand of an equation, and a remark to print beside it."""
 
-_GREEK = re.compile(r"\b(alpha|beta|eta|kappa|mu|nu|omega|phi|Phi|rho|sigma|tau|xi|zeta)(?![a-z])")
+_GREEK = re.compile(
+    r"\b(alpha|beta|eta|kappa|mu|nu|omega|phi|Gamma|Phi|rho|sigma|tau|xi|zeta)(?![a-z])"
+)
 
 
 class Notation:
@@ -270,10 +272,10 @@ def unsigned(pieces: Pieces) -> Pieces:
     return [re.sub(r"^\+ |(?<=^-) ", "", pieces[0]), *pieces[1:]]
 
 
-def latex_document(lines: Iterable[str]) -> Iterator[str]:
+def latex_document(lines: Iterable[str], packages: str = "amsmath") -> Iterator[str]:
     """Wrap lines of LaTeX in a document that compiles as it is."""
     yield r"\documentclass{article}"
-    yield r"\usepackage{amsmath}"
+    yield rf"\usepackage{{{packages}}}"
     yield r"\allowdisplaybreaks"
     yield r"\begin{document}"
     yield from lines

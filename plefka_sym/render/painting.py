@@ -26,6 +26,7 @@ from plefka_sym.render.canvas import Outline, Picture, Text
 
 _CODES = {"M": Path.MOVETO, "L": Path.LINETO, "Q": Path.CURVE3, "C": Path.CURVE4}
 _MAX_PIXELS = 1e8
+_LEAST_VIEW = 64.0
 
 
 class PictureArtist(Artist):
@@ -73,6 +74,9 @@ class PictureArtist(Artist):
 
 def draw(picture: Picture, ax: Axes | None, zoom: float = 1) -> Axes:
     """Draw on axes, in the colour of matplotlib's text, and return them. None makes a figure."""
+    # A small diagram keeps a margin, or its dots would swell to fill the axes.
+    spare = (max(_LEAST_VIEW - x, 2) / 2 for x in (picture.width, picture.height + picture.depth))
+    picture = picture.padded(*spare)
     if ax is None:
         import matplotlib.pyplot as plt
 

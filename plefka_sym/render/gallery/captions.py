@@ -32,12 +32,15 @@ def key(selection: Selection, style: Notation) -> Iterator[str]:
         coupling,
         [name("Phi")],
     )
+    cumulants = "free cumulants"
+    if is_bipartite:
+        cumulants = "rectangular free cumulants, and {} is the number of rows for each column"
     limits = [[style.symbol("Gamma" if is_bipartite else "c", "k")]]
     limits += [[name("alpha")]] * is_bipartite
     yield from style.prose(
         "The fate at large {} is that of the sum of the couplings alone, divided by {}, for a "
-        "rotationally invariant matrix. A rate is that of the root mean square. The {} are the "
-        + ("rectangular free cumulants, and {} is rows over columns." if is_bipartite else "free cumulants."),
+        "rotationally invariant matrix. A rate is that of the root mean square, and a coefficient "
+        f"is that of the mean. The {{}} are the {cumulants}.",
         size,
         size,
         *limits,

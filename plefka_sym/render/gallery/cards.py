@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from plefka_sym.diagrams import CLASSES, Diagram, class_test, enumerate_diagrams
-from plefka_sym.diagrams.catalogue import estimate
 from plefka_sym.errors import InputError
 from plefka_sym.expansion.factoring import Product
 from plefka_sym.expansion.generate import expand
@@ -150,11 +150,14 @@ class Selection:
         return cards
 
     def _up_to(self, top: int) -> Iterator[Card]:
-        phi = expand(top, *self.families)
+        rows, *columns = self.families
+        phi = expand(top, rows, columns[0] if columns else None)
         phi = phi if self.only is None else phi.select(self.only)
         for order, found in enumerate(phi.orders(), 1):
             terms = {term.diagram: term for term in found}
-            shown = enumerate_diagrams(order, self.only, kind=self.kind) if self.cancelled else terms
+            shown = (
+                enumerate_diagrams(order, self.only, kind=self.kind) if self.cancelled else terms
+            )
             # Cycles and cacti come first, and diagrams with a loose end last.
             ordered = sorted(shown, key=lambda x: (x not in terms, 1 in x.degrees, -x.vertices))
             yield from (Card(x, terms.get(x), n) for n, x in enumerate(ordered, 1))
@@ -163,17 +166,23 @@ class Selection:
         """Name the size, the highest order that fits, and the filters that would."""
         if size <= MAX_CARDS:
             return InputError(f"a gallery stops at order {MAX_ORDER}, not {self.order}")
-        top = max(k for k in range(MAX_ORDER + 1) if _projected(cards, k) <= MAX_CARDS)
-        subsets = {"no --all": [x for x in cards if x.term]} if self.cancelled else {}
+        listed = cards[-1].diagram.order
+
+        def fits(some: list[Card], order: int) -> bool:
+            return _projected(some, order) <= MAX_CARDS / (1 if order <= listed else 2)
+
+        top = max(k for k in range(MAX_ORDER + 1) if fits(cards, k))
+        subsets = {"without --all": [x for x in cards if x.term]} if self.cancelled else {}
         for name in CLASSES:
             accepts = class_test(name)
-            subsets[f"--only {name}"] = [x for x in cards if accepts(x.diagram)]
+            subsets[f"with --only {name}"] = [x for x in cards if accepts(x.diagram)]
         reach = min(self.order, MAX_ORDER)
-        fitting = [x for x, some in subsets.items() if 0 < _projected(some, reach) < MAX_CARDS / 2]
-        counted = cards[-1].diagram.order >= self.order
-        amount = f"{size:,.0f}" if counted else estimate(int(min(size, 1e40)), 1, 0)
-        amount = f"about {float(f'{size:.1g}'):,.0f}" if not counted and size < 1e7 else amount
-        filters = f", or to order {reach} with {' or '.join(fitting[:2])}" if fitting else ""
+        fitting = [words for words, some in subsets.items() if some and fits(some, reach)]
+        amount = f"{size:,.0f}"
+        if listed < self.order:
+            round_number = 10 ** int(math.log10(min(size, 1e9)))
+            amount = f"over {min(size, 1e9) // round_number * round_number:,.0f}"
+        filters = f", or to order {reach} {' or '.join(fitting[:3])}" if fitting else ""
         return InputError(
             f"a gallery to order {self.order} would hold {amount} diagrams, and the limit is "
             f"{MAX_CARDS:,}; go to order {top}{filters}"

@@ -21,7 +21,7 @@ _DRAWING = re.compile(r"svg/\d+-\d+\.svg")
 
 
 class Folder:
-    """The folder of a gallery that is to hold ``names``; refused if another file has one of them."""
+    """A folder that is to hold ``names``. It is refused if another's file has one of them."""
 
     def __init__(self, path: Path, names: Iterable[str]) -> None:
         self.path = path

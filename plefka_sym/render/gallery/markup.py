@@ -42,6 +42,11 @@ class Html(Notation):
     def width(self, piece: str) -> float:
         return len(re.sub("<su[bp]>.*?</su[bp]>|<[^>]*>", "", piece))
 
+    def bracketed(self, pieces: Pieces, exponent: int = 1) -> Pieces:
+        first, *rest = pieces = super().bracketed(pieces, exponent)
+        # A line should not end in "(1".
+        return [f"{first} {rest[0]}", *rest[1:]] if rest and self.width(first) < 4 else pieces
+
     def prose(self, text: str, *formulas: Pieces) -> Iterator[str]:
         yield escape(text).format(*map(self.inline, formulas))
 

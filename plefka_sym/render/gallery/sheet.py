@@ -17,7 +17,7 @@ _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = 595.0, 842.0, 42.0
 _WIDTH, _HEIGHT = _PAGE_WIDTH - 2 * _MARGIN, _PAGE_HEIGHT - 2 * _MARGIN - 12
 _COLUMNS, _GUTTER, _GAP = 4, 12.0, 7.0
 _CELL = (_WIDTH + _GUTTER) / _COLUMNS - _GUTTER
-_FIGURE_HEIGHT, _SMALL, _WEIGHT_LINES = 62.0, 7.0, 4
+_FIGURE_HEIGHT, _SMALL, _WEIGHT_LINES = 62.0, 7.0, 6
 
 
 class _Narrow(Latex):
@@ -30,7 +30,7 @@ _STYLE = _Narrow()
 def contact_sheet(cards: Iterable[Card], selection: Selection, title: str) -> bytes:
     """Return the PDF. The cards are drawn as its pages are written."""
     heading = [
-        paragraph(title, _WIDTH, 18, "bold"),
+        paragraph(title, _WIDTH, 18, "bold").within(_WIDTH),
         prose(summary(selection, _STYLE), _WIDTH, 9),
         prose(key(selection, _STYLE), _WIDTH, 8),
     ]
@@ -50,7 +50,9 @@ def _pages(rows: Iterable[Picture]) -> Iterator[Picture]:
 
 
 def _page(rows: list[Picture], number: int) -> Picture:
-    body, folio = below(rows, _GAP), words(str(number), 8).centred(_PAGE_WIDTH)
+    spare = _HEIGHT - sum(row.height + row.depth for row in rows)
+    body = below(rows, min(spare / len(rows), 4 * _GAP))
+    folio = words(str(number), 8).centred(_PAGE_WIDTH)
     marks = body.marks_at(complex(_MARGIN, _PAGE_HEIGHT - _MARGIN - body.height))
     return Picture(marks + folio.marks_at(1j * _MARGIN), _PAGE_WIDTH, _PAGE_HEIGHT)
 
@@ -80,8 +82,7 @@ def _cell(card: Card) -> Picture:
         words(category[0].upper() + category[1:], _SMALL, "italic"),
         prose(fate, _CELL, _SMALL),
     ]
-    fitted = (x.scaled(min(1, _CELL / x.width)) for x in parts)
-    return below([rule, head, *fitted], 3, centre=True)
+    return below([rule, head, *(x.within(_CELL) for x in parts)], 3, centre=True)
 
 
 def _weight(card: Card) -> list[Picture]:
@@ -89,7 +90,9 @@ def _weight(card: Card) -> list[Picture]:
     if not card.term:
         return [words("cancels", 8)]
     pieces = card.weight(_STYLE)
-    boxes = ([formula(piece, display=False).scaled(8 / SIZE)] for piece in pieces[: 10 * _WEIGHT_LINES])
+    boxes = (
+        [formula(piece, display=False).scaled(8 / SIZE)] for piece in pieces[: 10 * _WEIGHT_LINES]
+    )
     lines = wrapped(boxes, _CELL)
     if len(lines) > _WEIGHT_LINES:
         return [*lines[: _WEIGHT_LINES - 1], words("… continued in index.html", _SMALL)]

@@ -100,7 +100,7 @@ def _faces(embedding: nx.PlanarEmbedding) -> list[list[int]]:
 def _faces_within(graph: nx.Graph, rim: Sequence[int]) -> list[list[int]]:
     """Return the faces when all of the graph is drawn inside a cycle; none if it cannot be.
 
-    A hub (−1), joined to each vertex of the cycle and to the middle of each edge, fills the outside.
+    A hub (−1), joined to the cycle's vertices and the middles of its edges, fills the outside.
     """
     closed = graph.copy()
     for n, (u, w) in enumerate(itertools.pairwise([*rim, rim[0]]), 2):
@@ -135,7 +135,7 @@ def _is_spread(plan: _Plan) -> bool:
 
 
 def _stacked(graph: nx.Graph) -> Iterator[_Plan]:
-    """Yield the plan for a graph of paths between two poles, if it is one: the longest outermost."""
+    """If the graph is paths between two poles, yield their stack, with the longest outermost."""
     poles = [u for u, degree in graph.degree() if degree > 2]
     if len(poles) != 2:
         return
@@ -178,7 +178,9 @@ def fanned(points: dict[int, complex], edges: Edges) -> Layout:
 def _fan_step(points: dict[int, complex], counts: Counter[Edge], pair: Edge) -> float:
     """Return the angle between successive arcs of one fan."""
     n = counts[pair]
-    step = math.radians(min(200 / (n + 0.4), 165 / (n - 1)) if len(counts) == 1 else 150 / (n + 0.6))
+    step = math.radians(
+        min(200 / (n + 0.4), 165 / (n - 1)) if len(counts) == 1 else 150 / (n + 0.6)
+    )
     for other, m in counts.items():
         if len(shared := set(pair) & set(other)) == 1:
             (u,) = shared

@@ -29,7 +29,7 @@ class Layout:
     """Shape (edges, 4): the control points."""
 
     def mapped(self, shift: complex, factor: complex = 1, squeeze: float = 1) -> Layout:
-        """Scale the heights by ``squeeze``, add ``shift``, and then turn and scale by ``factor``."""
+        """Scale the heights by ``squeeze``, add ``shift``, then turn and scale by ``factor``."""
 
         def move(z: Points) -> Points:
             return (z.real + 1j * squeeze * z.imag + shift) * factor

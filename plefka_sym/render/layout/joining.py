@@ -52,7 +52,7 @@ def layout(diagram: Diagram) -> Layout:
 
 
 def _roomy(diagram: Diagram) -> Layout:
-    """Join the blocks. If they are cramped, let them branch more narrowly or, failing that, bend."""
+    """Join the blocks. If cramped, let them branch more narrowly or, failing that, bend."""
     enough = _EASE / diagram.order**0.5
     tries = []
     for spread in (1, 0.65, 0.4, 0.25):
@@ -137,7 +137,7 @@ def _slope(width: float) -> float:
 
 
 def _upright(drawn: Layout) -> Layout:
-    """Turn a drawing to show its mirror symmetry, wide rather than tall, and resting on its base."""
+    """Turn a drawing to show its mirror symmetry, wide rather than tall, and on its base."""
     ink = drawn.ink - drawn.ink.mean()
     corners = ink[: len(drawn.points)]
     chords = (corners[:12, None] - corners[:12]).ravel()
@@ -158,4 +158,6 @@ def _upright(drawn: Layout) -> Layout:
     first = turned[:, list(drawn.points).index(0)]
     cost += 1e-4 * (0.5 * first.real - first.imag)
     turn = turns[np.argmin(cost.round(7))]
-    return drawn.mapped(0, turn)
+    drawn = drawn.mapped(0, turn)
+    is_backward = (drawn.points[1] - drawn.points[0]).real < -1e-6
+    return drawn.mapped(0, -1, -1) if is_backward else drawn  # The indices read left to right.

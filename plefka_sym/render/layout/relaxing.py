@@ -37,6 +37,8 @@ def relaxed(
         force += at_tail @ (pulls - ((1 - along) * pushes).sum(axis=0))
         force -= at_head @ (pulls + (along * pushes).sum(axis=0))
         step = force / (3 * stiffness.sum(axis=1) + is_own @ (1.2 + 3 * stiffness.sum(axis=0)))
-        nearest = np.minimum(gaps.min(axis=1), np.where(is_own, gaps.min(axis=0), np.inf).min(axis=1))
+        nearest = np.minimum(
+            gaps.min(axis=1), np.where(is_own, gaps.min(axis=0), np.inf).min(axis=1)
+        )
         z = z + is_free * step / np.maximum(1, 3 * abs(step) / nearest)
     return dict(zip(names, z.tolist(), strict=True))

@@ -1,0 +1,72 @@
+"""Regenerate the pictures of this folder: python gallery/make.py [FOLDER].
+
+Each picture is one function that returns SVG, and its file takes the function's name. Pictures lie
+on a white card, so they read on light and dark pages alike.
+"""
+
+import sys
+from pathlib import Path
+
+import plefka_sym as ps
+from plefka_sym.files.atomic import write_lines
+from plefka_sym.render.canvas import below, wrapped
+from plefka_sym.render.drawing import drawing
+from plefka_sym.render.svg import svg
+from plefka_sym.render.typeset import lettering
+
+
+def expansion():
+    return ps.expand(6, spins="ising").picture().to_svg(paper=True)
+
+
+def spherical():
+    return ps.expand(6, spins="gaussian").picture().to_svg(paper=True)
+
+
+def cancellation():
+    return ps.derive(4, spins="gaussian").picture(340).to_svg(paper=True)
+
+
+def classes():
+    def of_order_six(test):
+        return ps.enumerate_diagrams(6, test)[:6]
+
+    rows = {
+        "Simple cycles": [ps.enumerate_diagrams(k, "simple_cycle")[0] for k in range(2, 8)],
+        "Cacti": of_order_six(lambda d: d.is_cactus and not d.is_simple_cycle),
+        "Eulerian, not cacti": of_order_six(lambda d: d.is_eulerian and not d.is_cactus),
+        "Strongly irreducible, not Eulerian": of_order_six(
+            lambda d: d.is_strongly_irreducible and not d.is_eulerian
+        ),
+    }
+    return table(rows, "The four classes of diagrams")
+
+
+def bipartite():
+    return ps.expand(6, spins="ising", columns="gaussian").picture().to_svg(paper=True)
+
+
+def directed():
+    rows = {f"Order {k}": ps.enumerate_diagrams(k, "eulerian", kind="directed") for k in (4, 5, 6)}
+    return table(rows, "Eulerian directed diagrams")
+
+
+PICTURES = [expansion, spherical, cancellation, classes, bipartite, directed]
+
+
+def table(rows, title):
+    """Set each list of diagrams in a row under its heading."""
+    parts = []
+    for heading, diagrams in rows.items():
+        cells = ([drawing(diagram).picture().centred(76)] for diagram in diagrams)
+        parts.append(below([lettering(heading, 9, "bold"), *wrapped(cells, 468)], 6))
+    return svg(below(parts, 12), title, zoom=1.35, paper=True)
+
+
+def make(folder):
+    for picture in PICTURES:
+        write_lines(Path(folder, f"{picture.__name__}.svg"), [picture()])
+
+
+if __name__ == "__main__":
+    make(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent)

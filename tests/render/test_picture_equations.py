@@ -1,0 +1,112 @@
+"""Picture equations say what the expansion says, and fit their column."""
+
+import re
+import xml.etree.ElementTree as ET
+from fractions import Fraction
+
+import pytest
+import sympy
+
+import plefka_sym as ps
+from plefka_sym.render.drawing import Drawing
+from plefka_sym.render.formulas import latex_document
+
+TITLE = r"50% of $x_1$ & <b>\input{x}"
+
+
+def value(latex, symbols):
+    """Evaluate the printer's LaTeX, with numbers from ``symbols`` for a name and an index."""
+
+    def number(match):
+        name, index = match[1] + (match[2] or ""), match[3].strip("\\")
+        return f"({symbols(name, index)})"
+
+    text = re.sub(r"\\beta(\^\{\d+\})?|\\big[lr]", "", latex)
+    text = re.sub(r"\\frac\{(\d+)\}\{(\d+)\}", r"(\1/\2)", text)
+    text = re.sub(r"\\?([a-zA-Z]+)_\{(?:(\d+),)?([\\a-z]+)\}", number, text)
+    text = re.sub(r"\^\{(\d+)\}", r"**\1", text)
+    return sympy.parse_expr(re.sub(r"(?<=[\d)]) +(?=[\d(])", "*", text))
+
+
+@pytest.mark.parametrize(
+    "options", [{"spins": "ising"}, {"fix": "mean"}, {"spins": [0, 1], "columns": "gaussian"}]
+)
+def test_each_term_read_by_the_note_is_the_weight(options):
+    phi = ps.expand(5, **options)
+
+    def at(name, vertex, side):
+        m = Fraction(1, vertex + 3)
+        closed = {"ising": 1 - m * m, "0,1": m * (1 - m)}
+        if name == "v" and phi.families[side].name in closed:
+            return closed[phi.families[side].name]
+        return m if name == "m" else Fraction(vertex + sum(map(ord, name)) % 11 + 1, 7)
+
+    (row,) = phi.picture().rows
+    for term, (number, figure, *factors) in zip(phi, row.summands[1:-1], strict=True):
+        diagram, sides = figure.diagram, figure.diagram.sides
+        vertex = {x.latex.strip("$\\"): u for u, x in enumerate(figure.labels)}
+        implied = [
+            f"({at('mv'[degree - 1], u, sides[u])})"
+            for u, degree in enumerate(diagram.degrees)
+            if degree <= 2
+        ]
+        latex = " ".join([number, "1", *implied, *factors])
+        read = value(latex, lambda x, i, v=vertex, s=sides: at(x, v[i], s[v[i]]))
+        names = {x: x.name.split("_") for x in term.weight.free_symbols}
+        exact = term.weight.subs({x: at(a, int(u), sides[int(u)]) for x, (a, u) in names.items()})
+        assert diagram == term.diagram
+        assert read == exact / diagram.automorphisms
+
+
+def test_the_ledger_shows_the_cactus_cancel():
+    cactus = ps.Diagram([(0, 1), (0, 1), (0, 2), (0, 2)])
+    rows = ps.derive(4, spins="gaussian").picture().rows
+    numbers = [[x[0] for x in row.summands if x[1].diagram == cactus] for row in rows]
+    assert numbers == [["+ 6"], ["- 6"], []]
+
+
+def test_bare_diagrams_have_their_symmetry_factors():
+    (row,) = ps.expand(3, "gaussian").picture(weights=False).rows
+    numbers = [x[0] for x in row.summands if isinstance(x[-1], Drawing)]
+    assert numbers == [
+        r"+ \frac{1}{2} \beta",
+        r"+ \frac{1}{2} \beta^{2}",
+        r"+ \frac{1}{6} \beta^{3}",
+    ]
+
+
+def test_lines_are_broken_to_the_width_and_not_shrunk():
+    phi = ps.expand(5)
+    narrow, wide = (phi.picture(width).picture() for width in (246, 468))
+    assert 200 < narrow.width <= 246 < wide.width <= 468
+    assert narrow.depth > 1.4 * wide.depth
+    assert narrow.marks[0].scale == wide.marks[0].scale
+
+
+def test_the_latex_compiles_in_a_narrow_column(pdflatex):
+    figures = [
+        ps.expand(6).picture(title=TITLE),
+        ps.expand(4, "ising", "gaussian").picture(200, limit=3),
+        ps.derive(4).picture(),
+        ps.derive(1).picture(),
+        ps.expand(0).picture(),
+    ]
+    lines = [r"\twocolumn", *(figure.to_latex() for figure in figures)]
+    source = "\n".join(latex_document(lines, packages="amsmath,tikz"))
+    pdflatex(source.replace("{article}", "[twocolumn]{article}"))
+
+
+def test_a_title_stays_text_and_notebooks_count_what_is_hidden():
+    tree = ET.fromstring(ps.expand(2).picture(title=TITLE)._repr_svg_())
+    assert [node.text for node in tree.findall("{*}text")] == [TITLE]
+    assert "4 more terms" in ps.expand(4).picture(limit=3).to_latex()
+    for shown in (ps.expand(3), ps.derive(3), ps.Diagram([(0, 1)])):
+        assert ET.fromstring(shown._repr_svg_()).find("{*}rect").get("fill") == "#fff"
+
+
+def test_the_command(plefka, tmp_path):
+    assert plefka("picture 3 --spins ising").stdout.count("begin{tikzpicture}") == 4
+    plefka("picture 4 --ledger --width 246 -o ledger.pdf")
+    assert (tmp_path / "ledger.pdf").read_bytes().startswith(b"%PDF")
+    assert "from 200 to 5000 points" in plefka("picture 3 --width nan", status=2).stderr
+    assert "at least 1,370" in plefka("picture 12 --spins ising", status=2).stderr
