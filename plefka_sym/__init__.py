@@ -12,34 +12,59 @@ if TYPE_CHECKING:
     from plefka_sym import channels as channels
     from plefka_sym import priors as priors
     from plefka_sym import spectra as spectra
+    from plefka_sym import theory as theory
     from plefka_sym.diagrams import Diagram as Diagram
     from plefka_sym.diagrams import enumerate_diagrams as enumerate_diagrams
     from plefka_sym.errors import ConvergenceError as ConvergenceError
     from plefka_sym.errors import InputError as InputError
     from plefka_sym.errors import PlefkaError as PlefkaError
+    from plefka_sym.evaluation.values import diagram_value as diagram_value
     from plefka_sym.expansion.derivation import derive as derive
     from plefka_sym.expansion.expansion import Expansion as Expansion
     from plefka_sym.expansion.generate import expand as expand
     from plefka_sym.expansion.generate import weight as weight
     from plefka_sym.expansion.terms import Term as Term
     from plefka_sym.files.expansions import load as load
+    from plefka_sym.render.drawing import drawing as drawing
+    from plefka_sym.render.gallery import gallery as gallery
+    from plefka_sym.solvers.builders import boltzmann_machine as boltzmann_machine
+    from plefka_sym.solvers.builders import hopfield as hopfield
+    from plefka_sym.solvers.builders import random_orthogonal as random_orthogonal
+    from plefka_sym.solvers.builders import sherrington_kirkpatrick as sherrington_kirkpatrick
+    from plefka_sym.solvers.models import GLM as GLM
+    from plefka_sym.solvers.models import Bipartite as Bipartite
+    from plefka_sym.solvers.models import Pairwise as Pairwise
+    from plefka_sym.solvers.solution import Solution as Solution
+    from plefka_sym.solvers.solving import solve as solve
     from plefka_sym.spectra import free_cumulants as free_cumulants
     from plefka_sym.spectra.haar import haar_average as haar_average
 
-_PACKAGES = ("channels", "priors", "spectra")
+_PACKAGES = ("channels", "priors", "spectra", "theory")
 _HOMES = {
+    "Bipartite": "solvers.models",
     "ConvergenceError": "errors",
     "Diagram": "diagrams",
     "Expansion": "expansion.expansion",
+    "GLM": "solvers.models",
     "InputError": "errors",
+    "Pairwise": "solvers.models",
     "PlefkaError": "errors",
+    "Solution": "solvers.solution",
     "Term": "expansion.terms",
+    "boltzmann_machine": "solvers.builders",
     "derive": "expansion.derivation",
+    "diagram_value": "evaluation.values",
+    "drawing": "render.drawing",
     "enumerate_diagrams": "diagrams",
     "expand": "expansion.generate",
     "free_cumulants": "spectra",
+    "gallery": "render.gallery",
     "haar_average": "spectra.haar",
+    "hopfield": "solvers.builders",
     "load": "files.expansions",
+    "random_orthogonal": "solvers.builders",
+    "sherrington_kirkpatrick": "solvers.builders",
+    "solve": "solvers.solving",
     "weight": "expansion.generate",
 }
 __all__ = [*_PACKAGES, *_HOMES]

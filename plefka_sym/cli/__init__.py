@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from plefka_sym.cli import symbolic
+from plefka_sym.cli import pictures, predict, symbolic
 from plefka_sym.errors import InputError, PlefkaError
 
 
@@ -55,5 +55,7 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
-for _command in (symbolic.expand, symbolic.derive, symbolic.diagrams):
+for _command in (symbolic.expand, symbolic.derive, symbolic.diagrams, predict.predict):
+    main.add_command(_command)
+for _command in (pictures.draw, pictures.picture, pictures.gallery):
     main.add_command(_command)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -16,6 +16,9 @@ from plefka_sym.errors import InputError, one_of
 
 if TYPE_CHECKING:
     import networkx as nx
+    from matplotlib.axes import Axes
+
+    from plefka_sym.render.drawing import Labels
 
 Edge: TypeAlias = tuple[int, int]
 Edges: TypeAlias = tuple[Edge, ...]
@@ -81,6 +84,32 @@ class Diagram:
         if self.kind == "bipartite":
             nx.set_node_attributes(graph, dict(enumerate(self.sides)), "bipartite")
         return graph
+
+    def draw(self, ax: Axes | None = None, *, labels: Labels = False) -> Axes:
+        """Draw on matplotlib axes, or on a new figure, and return the axes.
+
+        ``labels`` is True for the indices of the printed formulas, or a text for each vertex.
+        """
+        from plefka_sym.render.drawing import drawing
+
+        return drawing(self, labels).draw(ax)
+
+    def to_tikz(self, *, labels: Labels = False) -> str:
+        """Return a ``tikzpicture`` that needs no TikZ library, and can stand in a formula."""
+        from plefka_sym.render.drawing import drawing
+
+        return drawing(self, labels).to_latex()
+
+    def to_svg(self, *, labels: Labels = False) -> str:
+        """Return the drawing as SVG, black on a transparent ground."""
+        from plefka_sym.render.drawing import drawing
+
+        return drawing(self, labels).to_svg()
+
+    def _repr_svg_(self) -> str:
+        from plefka_sym.render.drawing import drawing
+
+        return drawing(self).to_svg(paper=True)
 
     @property
     def order(self) -> int:
@@ -202,27 +231,36 @@ def adjacency(edges: Ints, size: int, kind: str) -> Ints:
 
 def diagrams_of(matrices: Ints, kind: str) -> list[tuple[Diagram, list[int]]]:
     """Return each connected matrix's diagram, and the matrix row behind each of its vertices."""
-    forms = canonical_forms(matrices, directed=kind != "symmetric")
     result = []
+    for edges, origins, automorphisms in relabelled(matrices, kind):
+        diagram = object.__new__(Diagram)
+        diagram.__dict__.update(edges=edges, kind=kind, automorphisms=automorphisms)
+        result.append((diagram, origins))
+    return result
+
+
+def relabelled(matrices: Ints, kind: str) -> Iterator[tuple[Edges, list[int], int]]:
+    """Yield each graph's canonical edges, the row behind each vertex, and its automorphisms.
+
+    The diagonal holds colours, and vertex 0 has the highest.
+    """
+    forms = canonical_forms(matrices, directed=kind != "symmetric")
     for matrix, labels, automorphisms in zip(*(x.tolist() for x in forms), strict=True):
         walk = _walk(matrix)
         edges = [
             (i, j)
             for i, u in enumerate(walk)
             for j, w in enumerate(walk)
-            if matrix[u][w] and (i < j or kind != "symmetric")
+            if matrix[u][w] and (i < j or (i > j and kind != "symmetric"))
             for _ in range(matrix[u][w])
         ]
-        diagram = object.__new__(Diagram)
-        diagram.__dict__.update(edges=tuple(edges), kind=kind, automorphisms=automorphisms)
-        result.append((diagram, [labels[u] for u in walk]))
-    return result
+        yield tuple(edges), [labels[u] for u in walk], automorphisms
 
 
 def _walk(matrix: list[list[int]]) -> list[int]:
     """Order the vertices depth first along the heaviest edges, so that cycles read 0, 1, 2, …"""
     left = set(range(len(matrix)))
-    path = [max(left, key=lambda u: (sum(matrix[u]), max(matrix[u]), -u))]
+    path = [max(left, key=lambda u: (matrix[u][u], sum(matrix[u]), max(matrix[u]), -u))]
     walk = path.copy()
     left.remove(path[0])
     while left:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from plefka_sym.diagrams.diagram import Diagram, class_test
+from plefka_sym.diagrams.rows import Ints
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.expansion.laurent import Laurent
 from plefka_sym.expansion.packed import Polynomials, narrowed
@@ -19,6 +20,10 @@ from plefka_sym.expansion.terms import Rows, Term, Terms, Weights, multiplicitie
 
 if TYPE_CHECKING:
     import sympy
+
+    from plefka_sym.evaluation.values import Evaluator
+    from plefka_sym.expansion.equations import Equations
+    from plefka_sym.render.equations import PictureEquation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,8 +135,45 @@ class Expansion:
             rows[order] = terms.rows.take(verdicts[place])
         return Expansion.of_rows(self.weights, rows)
 
+    def on(self, J: Any, *, budget: float = 1e12) -> Evaluator:
+        """Plan the sums on one matrix, dense or sparse, to evaluate them many times.
+
+        An order that costs more than ``budget`` operations an evaluation is refused at once.
+        """
+        from plefka_sym.evaluation.values import Evaluator
+
+        return Evaluator(self, J, budget)
+
+    def coefficients(self, J: Any, cumulants: Any) -> Ints:
+        """Return the numbers Φ_1 … Φ_k for a matrix: extensive, and without β.
+
+        ``cumulants`` has the rows m, v, κ3, … of the sites without couplings; extra rows are
+        ignored. A bipartite expansion takes a pair of such tables, for the rows and the columns.
+
+        Examples
+        --------
+        >>> from plefka_sym import expand
+        >>> expand(2, spins="ising").coefficients([[0, 2], [2, 0]], [[0.5, 0.5]])
+        array([0.5  , 1.125])
+        """
+        return self.on(J).coefficients(cumulants)
+
+    def tap_equations(self, *, distinct: bool = True) -> Equations:
+        """Return the conditions for Φ to be stationary.
+
+        With ``distinct=False`` the sums are unrestricted, as one would write them in code.
+        """
+        from plefka_sym.expansion.equations import Equations, check_order
+
+        check_order(self.order, distinct)
+        return Equations(self, distinct)
+
     def to_sympy(
-        self, sites: int | Sequence[int] | None = None, *, entropy: bool = True
+        self,
+        sites: int | Sequence[int] | None = None,
+        *,
+        entropy: bool = True,
+        distinct: bool = True,
     ) -> sympy.Expr:
         """Return Φ as a SymPy expression in ``beta``.
 
@@ -143,6 +185,8 @@ class Expansion:
             in the plain symbols ``m_0``, ``v_0``, ``kappa3_0``, … and ``J_0_1`` or ``F_0_2``.
         entropy
             Whether to include Φ_0.
+        distinct
+            False gives unrestricted sums, as SymPy's own ``Sum``, for a J with no diagonal.
 
         Examples
         --------
@@ -152,19 +196,45 @@ class Expansion:
         """
         from plefka_sym.expansion.symbolic import expansion_to_sympy
 
-        return expansion_to_sympy(self, sites, entropy)
+        return expansion_to_sympy(self, sites, entropy, distinct)
 
-    def to_text(self, limit: int | None = None) -> str:
-        """Return Φ as plain text, with at most ``limit`` terms if that is given."""
+    def to_text(self, limit: int | None = None, *, distinct: bool = True) -> str:
+        """Return Φ as plain text, with at most ``limit`` sums, over distinct indices or not."""
         from plefka_sym.render.listings import TEXT, expansion_lines
 
-        return "\n".join(expansion_lines(self, TEXT, limit))
+        return "\n".join(expansion_lines(self, TEXT, limit, distinct=distinct))
 
-    def to_latex(self, limit: int | None = None) -> str:
+    def to_latex(self, limit: int | None = None, *, distinct: bool = True) -> str:
         """Return Φ as ``align*`` environments, which need amsmath, with long terms broken."""
         from plefka_sym.render.listings import LATEX, expansion_lines
 
-        return "\n".join(expansion_lines(self, LATEX, limit))
+        return "\n".join(expansion_lines(self, LATEX, limit, distinct=distinct))
+
+    def picture(
+        self,
+        width: float | None = None,
+        *,
+        title: str = "",
+        weights: bool = True,
+        note: bool = True,
+        limit: int | None = None,
+    ) -> PictureEquation:
+        """Return Φ as an equation of diagrams, to show in a notebook, ``save`` or turn into LaTeX.
+
+        Parameters
+        ----------
+        width
+            The column's width in points. By default an image takes 468, and LaTeX its own column.
+        weights
+            If False, a diagram includes its weight, and only the symmetry factor is written.
+        note
+            Whether to say below the equation what a diagram stands for.
+        limit
+            Draw at most this many terms, and count the rest.
+        """
+        from plefka_sym.render.equations import expansion_picture
+
+        return expansion_picture(self, width, title, limit, weights=weights, note=note)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the expansion as JSON. The file appears whole or not at all."""
@@ -178,6 +248,9 @@ class Expansion:
     def __repr__(self) -> str:
         names = " by ".join(family.name for family in self.families)
         return f"<Expansion to order {self.order}: {names} spins, {len(self):,} terms>"
+
+    def _repr_svg_(self) -> str:
+        return self.picture(limit=30).to_svg(paper=True)
 
     def _repr_latex_(self) -> str:
         from plefka_sym.render.listings import NOTEBOOK, expansion_lines

@@ -69,6 +69,12 @@ class Spins(ABC):
         """Differentiate a function of site 0 in the mean of a statistic."""
         return self.tilt(f, statistic) / self.variance(statistic)
 
+    def partials(self, f: Laurent) -> tuple[Laurent, ...]:
+        """Differentiate a function of site 0 in m and, if it is fixed as well, in v."""
+        if self.fixed == 1:
+            return (self.slope(f, 1),)
+        return self.slope(f, 1) - self.cumulant(3) / v * self.slope(f, 2), self.slope(f, 2)
+
     def curvature(self, f: Laurent, first: int, second: int) -> Laurent:
         """Return the tilt by ``second`` of the slope in ``first``, at fixed statistics."""
         result = self.tilt(self.slope(f, first), second)

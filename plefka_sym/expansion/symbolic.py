@@ -12,6 +12,7 @@ import sympy
 
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.expansion.entropy import entropy
+from plefka_sym.expansion.equations import Equations, unrestricted_sums
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.expansion.factoring import Product
 from plefka_sym.expansion.laurent import Laurent, Variable
@@ -161,17 +162,14 @@ def site_entropy(family: Spins, symbols: Symbols, site: Any) -> sympy.Expr:
 
 
 def expansion_to_sympy(
-    phi: Expansion, sites: int | Sequence[int] | None, with_entropy: bool
+    phi: Expansion, sites: int | Sequence[int] | None, with_entropy: bool, distinct: bool
 ) -> sympy.Expr:
     """See :meth:`Expansion.to_sympy`."""
     if sites is not None:
         return _explicit(phi, sites, with_entropy)
     bipartite = phi.kind == "bipartite"
-    parts = [
-        beta**order * sum_to_sympy(term)
-        for order, terms in enumerate(phi.orders(), 1)
-        for term in term_sums(terms)
-    ]
+    orders = map(term_sums, phi.orders()) if distinct else unrestricted_sums(phi)
+    parts = [beta ** len(term.edges) * sum_to_sympy(term) for sums in orders for term in sums]
     for side, family in enumerate(phi.families if with_entropy else ()):
         index = _index(index_names((side,), bipartite)[0], False)
         size = M if bipartite and side == 0 else N
@@ -179,6 +177,36 @@ def expansion_to_sympy(
             DistinctSum(site_entropy(family, indexed_symbol, index), [(index, size, side)])
         )
     return sympy.Add(*parts)
+
+
+def free_index(side: int, bipartite: bool) -> sympy.Symbol:
+    """Return the index that an equation holds for: ``i``, or ``mu`` on a row."""
+    return _index(index_names((side,), bipartite)[0], True)
+
+
+def moment_equations(families: Sequence[Spins]) -> list[sympy.Eq]:
+    """Return the equations that give each site's moments from its tilt."""
+    result = []
+    for side, family in enumerate(families):
+        a, b, *moments = (indexed_symbol(x, free_index(side, len(families) == 2)) for x in "abmv")
+        for n, moment in enumerate(moments[: family.fixed], 1):
+            tilted = sympy.Function(f"f_{n}")(a * (family.fixed - 1), b)
+            result.append(sympy.Eq(moment, sympy.tanh(b) if family.name == "ising" else tilted))
+    return result
+
+
+def equations_to_sympy(equations: Equations) -> list[sympy.Eq]:
+    """See :meth:`Equations.to_sympy`."""
+    families = equations.phi.families
+    result = moment_equations(families)
+    for name, side, sums in equations.fields:
+        left, h, a, m = (
+            indexed_symbol(x, free_index(side, len(families) == 2)) for x in (name, *"ham")
+        )
+        outside = h + a * m * (families[side].fixed - 1) if name == "b" else 0
+        right = sympy.Add(outside, *(beta ** len(x.edges) * sum_to_sympy(x) for x in sums))
+        result.append(sympy.Eq(left, right, evaluate=False))
+    return result
 
 
 def _explicit(phi: Expansion, sites: int | Sequence[int], with_entropy: bool) -> sympy.Expr:

@@ -4,39 +4,29 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from plefka_sym.errors import whole_number
 from plefka_sym.expansion.entropy import entropy
+from plefka_sym.expansion.equations import unrestricted_sums
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.expansion.factoring import factor
 from plefka_sym.expansion.laurent import Laurent
 from plefka_sym.expansion.spins import Generic, Spins
 from plefka_sym.expansion.sums import IndexSum, index_names, term_sums
+from plefka_sym.expansion.terms import Terms
 from plefka_sym.render.formulas import LATEX, NOTEBOOK, TEXT, Line, Notation, Pieces, unsigned
 
 __all__ = ["LATEX", "NOTEBOOK", "TEXT", "expansion_lines", "legend"]
 
 
-def expansion_lines(phi: Expansion, style: Notation, limit: int | None = None) -> Iterator[str]:
-    """Yield Φ order by order, stopping after ``limit`` terms with a count of the rest."""
-    budget = len(phi) if limit is None else limit
-    orders = []
-    for terms in phi.orders():
-        if budget > 0 or not terms:
-            orders.append(term_sums(terms[:budget]))
-        budget -= len(terms)
-        if budget < 0:
-            break
-    yield from free_entropy_lines(phi, orders, style, distinct=True)
-    if budget < 0:
-        hidden = len(phi) - (limit or 0)
-        yield from style.prose(f"{hidden:,} more terms, up to order {phi.order}, are not shown.")
-
-
-def free_entropy_lines(
-    phi: Expansion, orders: Iterable[Iterable[IndexSum]], style: Notation, *, distinct: bool
+def expansion_lines(
+    phi: Expansion, style: Notation, limit: int | None = None, *, distinct: bool | None = True
 ) -> Iterator[str]:
-    """Yield the conventions, Φ_0, and each Φ_k as its sums."""
+    """Yield the conventions, and Φ order by order; after ``limit`` sums, a count of the rest."""
+    orders: list[Terms] | list[list[IndexSum]] = (
+        list(phi.orders()) if distinct else unrestricted_sums(phi)
+    )
     yield from legend(phi.families, phi.order, style, distinct=distinct)
     parts = [f"+ {style.symbol('Phi', '0')}"] + [
         f"+ {style.power(style.name('beta'), k)} {style.symbol('Phi', str(k))}"
@@ -45,14 +35,26 @@ def free_entropy_lines(
     rest = f"+ O({style.power(style.name('beta'), phi.order + 1)})"
     yield from style.equation(style.name("Phi"), [([*parts, rest], "")])
     yield from style.equation(style.symbol("Phi", "0"), entropy_lines(phi.families, style))
-    for order, sums in enumerate(orders, 1):
-        yield from style.equation(style.symbol("Phi", str(order)), map(style.index_sum, sums))
+    total = sum(map(len, orders))
+    room = total if limit is None else whole_number(limit, "limit")
+    for order, terms in enumerate(orders, 1):
+        shown = terms[:room]
+        if shown or not terms:
+            sums = term_sums(shown) if isinstance(shown, Terms) else shown
+            yield from style.equation(style.symbol("Phi", str(order)), map(style.index_sum, sums))
+        if len(terms) > room:
+            hidden = total - (limit or 0)
+            yield from style.prose(
+                f"{hidden:,} more terms, up to order {phi.order}, are not shown."
+            )
+            return
+        room -= len(terms)
 
 
 def legend(
-    families: tuple[Spins, ...], order: int, style: Notation, *, distinct: bool = True
+    families: tuple[Spins, ...], order: int, style: Notation, *, distinct: bool | None = True
 ) -> Iterator[str]:
-    """Yield the sentences that say what the symbols mean."""
+    """Yield the sentences that say what the symbols mean, and the sums unless that is None."""
     spins = [f"{_describe(family)}, with {_FIXED[family.fixed]} fixed" for family in families]
     formulas: list[Pieces] = []
     if len(families) == 2:
@@ -61,12 +63,12 @@ def legend(
         text = f"{spins[0][0].upper()}{spins[0][1:]}."
     if distinct:
         text += " A primed sum runs over pairwise distinct indices."
-    else:
+    elif distinct is not None:
         text += " Sums are unrestricted" + (", and {} is zero." if len(families) == 1 else ".")
         formulas += [[style.symbol("J", "i", "i")]] * (len(families) == 1)
     if any(isinstance(family, Generic) for family in families) and order > 2:
         text += " {} is the third cumulant of site {} without couplings, and so on."
-        formulas += [[style.symbol("kappa3", "i")], ["i"]]
+        formulas += [[style.symbol("kappa3", "i")], [style.name("i")]]
     if any("D" in family.variables(4) for family in families) and order > 5:
         definition = unsigned(style.polynomial(Generic(2).public("D"), "i"))
         text += " Also, {}."

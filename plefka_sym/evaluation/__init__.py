@@ -1,0 +1,1 @@
+"""A diagram's value on a dense matrix, a sparse one, or a lattice."""

@@ -1,0 +1,1 @@
+"""Models, couplings, one iteration loop, and one file for each method."""

@@ -1,0 +1,178 @@
+"""The coupling between the layers: its products, and the factorisation that it keeps.
+
+Every method meets the coupling through the Gaussian block diag(u) − J diag(v), where v holds the
+sites' variances and u = 1 − a v. That is the usual precision matrix diag(1/v − a) − J times
+diag(v), which stays finite for a frozen spin (v = 0) and for a noiseless channel (u = 0).
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plefka_sym.errors import InputError
+from plefka_sym.evaluation.matrices import Array, Matrix, is_sparse, to_dense, without_diagonal
+from plefka_sym.solvers.layers import Inadmissible
+
+Vectors = Sequence[Array]
+"""One array for each layer."""
+
+MAX_DENSE_SIDE = 20_000
+"""The longest side of a matrix that is factorised or inverted: 3.2 GB a copy."""
+
+
+class Block(NamedTuple):
+    """A Gaussian block, solved."""
+
+    reactions: Vectors
+    """The a that each site feels from the others."""
+    log_det: float
+    solve: Callable[[Vectors], Vectors]
+
+
+class Coupling(ABC):
+    """A matrix between one layer and itself, or between two. β is not part of it."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[int, ...]:
+        """The number of sites in each layer."""
+
+    def other(self, layer: int) -> int:
+        """The layer that acts on this one."""
+        return len(self.sizes) - 1 - layer
+
+    def onto(self, layer: int, vector: Array) -> Array:
+        """Multiply a vector of the other layer by the matrix."""
+        return np.asarray((self.matrix.T if layer else self.matrix) @ vector)
+
+    def squares_onto(self, layer: int, vector: Array) -> Array:
+        """Multiply a vector of the other layer by the matrix of squared entries."""
+        return np.asarray((self._squares.T if layer else self._squares) @ vector)
+
+    def fields(self, means: Vectors) -> list[Array]:
+        """Return the field that the means put on each layer."""
+        return [self.onto(n, means[self.other(n)]) for n in range(len(means))]
+
+    @cached_property
+    def _squares(self) -> Matrix:
+        return self.matrix * self.matrix
+
+    @cached_property
+    def strength(self) -> float:
+        """The sum of the squared entries."""
+        entries = self.matrix.data if is_sparse(self.matrix) else self.matrix.ravel("K")
+        return float(entries @ entries)
+
+    @cached_property
+    def dense(self) -> Array:
+        """The matrix as an array, for the methods that factorise it."""
+        if min(self.matrix.shape) > MAX_DENSE_SIDE or np.prod(self.matrix.shape, dtype=float) > 1e9:
+            raise InputError(
+                f"a {' x '.join(map(str, self.matrix.shape))} matrix is too large to factorise; "
+                "the methods amp and tap only multiply by it"
+            )
+        return to_dense(self.matrix)
+
+    @abstractmethod
+    def whole(self) -> Matrix:
+        """Return the symmetric matrix between all the sites."""
+
+    def whole_dense(self) -> Array:
+        """Return that matrix as an array, if it is small enough to invert."""
+        if sum(self.sizes) > MAX_DENSE_SIDE:
+            raise InputError(
+                f"a matrix over {sum(self.sizes):,} sites is too large; the limit is {MAX_DENSE_SIDE:,}"
+            )
+        return to_dense(self.whole())
+
+    @property
+    @abstractmethod
+    def law(self) -> Any:
+        """The matrix's own spectral law."""
+
+    @abstractmethod
+    def uniform(self, u: Sequence[float], v: Sequence[float]) -> Block:
+        """Solve the block with one u and one v for each layer, on the stored factorisation."""
+
+    @abstractmethod
+    def per_site(self, u: Vectors, v: Vectors) -> Block:
+        """Solve the block with a u and a v for each site, by inverting a matrix."""
+
+
+class Symmetric(Coupling):
+    """J, between one layer and itself."""
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.matrix.shape[:1]  # type: ignore[no-any-return]
+
+    def whole(self) -> Matrix:
+        return self.matrix
+
+    @cached_property
+    def hollow(self) -> Symmetric:
+        """The coupling without its diagonal."""
+        matrix = without_diagonal(self.matrix)
+        return self if matrix is self.matrix else Symmetric(matrix)
+
+    @cached_property
+    def eigen(self) -> tuple[Array, Array]:
+        """The eigenvalues, ascending, and the eigenvectors."""
+        import scipy.linalg
+
+        values, vectors = scipy.linalg.eigh(self.dense, driver="evd", check_finite=False)
+        return values, vectors
+
+    @cached_property
+    def law(self) -> Any:
+        from plefka_sym.spectra import Empirical
+
+        return Empirical(self.eigen[0])
+
+    def uniform(self, u: Sequence[float], v: Sequence[float]) -> Block:
+        values, vectors = self.eigen
+        gaps = u[0] - v[0] * values
+        if gaps.min() <= 0:
+            raise Inadmissible("the Gaussian block is not positive definite")
+        reaction = -np.mean(values / gaps) / np.mean(1 / gaps)
+        return Block([reaction], np.log(gaps).sum(), lambda x: [vectors @ (x[0] @ vectors / gaps)])
+
+    def per_site(self, u: Vectors, v: Vectors) -> Block:
+        inverse, reactions, log_det = invert_block(u[0], v[0], self.dense)
+        return Block([reactions], log_det, lambda x: [inverse @ x[0]])
+
+
+def invert_block(u: Array, v: Array, matrix: Array) -> tuple[Array, Array, float]:
+    """Return the inverse of diag(u) − matrix diag(v), each site's reaction, and the log det.
+
+    The reaction 1/χ_ii − u_i/v_i is computed in a form without that subtraction.
+    """
+    from scipy.linalg import lapack
+
+    root = np.sqrt(np.maximum(np.abs(v), 1e-200))
+    block = -matrix * root * root[:, None]
+    if (v >= 0).all():
+        np.einsum("ii->i", block)[:] += u
+        factor, failed = lapack.dpotrf(block.T, overwrite_a=True)
+        if failed:
+            raise Inadmissible("the Gaussian block is not positive definite")
+        log_det = 2 * np.log(factor.diagonal()).sum()
+        upper = lapack.dpotri(factor, overwrite_c=True)[0]
+        inverse = upper + np.triu(upper, 1).T
+    else:  # A channel's negative variances.
+        block = np.diag(u) + block * np.sign(v)
+        sign, log_det = np.linalg.slogdet(block)
+        if sign == 0:
+            raise Inadmissible("the Gaussian block is singular")
+        inverse = np.linalg.inv(block)
+    inverse *= root
+    inverse /= root[:, None]
+    return inverse, -np.einsum("ij,ij->i", inverse, matrix) / inverse.diagonal(), float(log_det)

@@ -1,0 +1,210 @@
+"""The exact answer, by enumeration and Gaussian integration, where the model allows it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from plefka_sym.errors import InputError
+from plefka_sym.evaluation.matrices import Array
+from plefka_sym.solvers.layers import Layer
+from plefka_sym.solvers.models import Model
+
+_NUMBERS_AT_ONCE = 1 << 20
+_PER_NUMBER = 200  # The cost of one site in one configuration, in operations of a matrix product.
+
+
+class Batch(NamedTuple):
+    """Some configurations of the enumerated variables, and the sites' moments given each."""
+
+    log_weight: Array
+    mean: Array
+    variance: Array
+    covariance: Callable[[Array], Array]
+    """Sums the conditional covariances with these weights."""
+    marginals: Callable[[int], Array]
+    """Gives a layer's conditional state probabilities."""
+
+
+class Exact:
+    """The posterior of a small or a Gaussian model."""
+
+    name = "exact"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.layers, self.coupling = model.parts(hollow=False)
+        self.cost, self._batches = math.inf, self._gaussian_batches
+        if any(layer.law.learned for layer in self.layers):
+            return
+        sites = sum(self.coupling.sizes)
+        if all(
+            layer.law.is_gaussian if layer.is_hidden else layer.law.mixture for layer in self.layers
+        ):
+            visible = [layer for layer in self.layers if not layer.is_hidden]
+            self.cost = math.prod(map(_states, visible)) * (4.0 * sites**3 + _PER_NUMBER * sites**2)
+        # Given one layer of few states, the other's sites are independent, whatever their law.
+        for n, layer in enumerate(self.layers):
+            if (
+                layer.extent is not None
+                and (cost := _states(layer) * sites * _PER_NUMBER) < self.cost
+            ):
+                self.cost, self._summed, self._batches = cost, n, self._discrete_batches
+
+    def _discrete_batches(self) -> Iterator[Batch]:
+        own, other = self._summed, self.coupling.other(self._summed)
+        layer = self.layers[own]
+        weights, values, _ = _components(layer)
+        for states in _configurations(weights.shape, sum(self.coupling.sizes)):
+            x, weight = (table[np.arange(layer.size), states] for table in (values, weights))
+            log_weight = np.log(weight).sum(axis=1) + x @ layer.own[1] - x * x @ layer.own[0] / 2
+            field = self.model.beta * self.coupling.onto(other, x.T).T
+            rows = {own: (x, np.zeros_like(x))}
+            if own == other:
+                log_weight += np.einsum("ij,ij->i", x, field) / 2
+            else:
+                log_z, *moments = self.layers[other].moments(np.stack([0 * field, field]))
+                log_weight += log_z.sum(axis=1)
+                rows[other] = moments[0], moments[1]
+            mean, variance = (np.hstack([rows[n][k] for n in self._visible]) for k in (0, 1))
+
+            def marginals(n: int, states: Array = states, field: Array = field) -> Array:
+                if n == own:
+                    return _state_table(layer)[states]
+                return np.asarray(
+                    self.layers[n].law.marginals(0 * field, field + self.layers[n].own[1])
+                )
+
+            yield Batch(log_weight, mean, variance, lambda w, v=variance: np.diag(w @ v), marginals)  # type: ignore[misc]
+
+    def _gaussian_batches(self) -> Iterator[Batch]:
+        """Given its component, each site is Gaussian, or fixed; so is a Gaussian channel's g."""
+        matrix = self.model.beta * self.coupling.whole_dense()
+        a, h = np.hstack([layer.own for layer in self.layers])
+        tables = []
+        for layer in self.layers:
+            if layer.is_hidden:
+                # A channel is a Gaussian at any tilt (−V, 0), even without noise. Take V out again.
+                a[: layer.size] = spread = np.mean(layer.y**2) or 1.0  # type: ignore[attr-defined]
+                log_z, g, minus_r = layer.moments(np.array([[-spread], [0]]))[:, :, None]
+                tables.append((log_z, g, minus_r))
+            else:
+                weights, means, variances = _components(layer)
+                tables.append((np.log(weights), means, variances))
+        matrix -= np.diag(a)
+        size, shown = len(matrix), slice(len(matrix) - self.model.size, None)
+        shapes = [table[0].shape for table in tables]
+        counts = np.concatenate([np.full(*shape) for shape in shapes])
+        for states in _configurations(counts, size**2):
+            by_layer = np.split(states, np.cumsum(self.coupling.sizes)[:-1], axis=1)
+            log_weight, centre, width = (
+                np.hstack(
+                    [
+                        table[k][np.arange(x.shape[1]), x]
+                        for table, x in zip(tables, by_layer, strict=True)
+                    ]
+                )
+                for k in range(3)
+            )
+            block = np.eye(size) - width[:, :, None] * matrix
+            sign, log_det = np.linalg.slogdet(block)
+            if (sign <= 0).any():
+                raise InputError(
+                    "with no noise, these observations have no density; give the channel a small variance"
+                )
+            covariance = np.linalg.solve(block, width[:, :, None] * np.eye(size))
+            pull = h + centre @ matrix
+            shift = np.einsum("bij,bj->bi", covariance, pull)
+            exponent = log_weight + centre * (h + pull) / 2 + pull * shift / 2
+            inner = covariance[:, shown, shown]
+            yield Batch(
+                exponent.sum(axis=1) - log_det / 2,
+                (centre + shift)[:, shown],
+                np.einsum("bii->bi", inner),
+                lambda w, inner=inner: np.tensordot(w, inner, 1),  # type: ignore[misc]
+                lambda n, by_layer=by_layer: _state_table(self.layers[n])[by_layer[n]],  # type: ignore[misc]
+            )
+
+    @property
+    def _visible(self) -> list[int]:
+        return [n for n, layer in enumerate(self.layers) if not layer.is_hidden]
+
+    def _average(self, total: Callable[[Batch, Array], Array]) -> tuple[float, Array]:
+        """Return log Z, and the average of what ``total`` sums over a batch with given weights."""
+        log_z, average = -np.inf, np.zeros(())
+        with np.errstate(divide="ignore"):
+            for batch in self._batches():
+                top = batch.log_weight.max()
+                if top > -np.inf:
+                    new = np.logaddexp(log_z, top + np.log(np.exp(batch.log_weight - top).sum()))
+                    average = average * np.exp(log_z - new) + total(
+                        batch, np.exp(batch.log_weight - new)
+                    )
+                    log_z = new
+        if log_z == -np.inf:
+            raise InputError(
+                "no state of the prior can give these observations; use a noisy channel"
+            )
+        return float(log_z), average
+
+    @cached_property
+    def summary(self) -> tuple[float, Array, Array]:
+        """log Z, the means and the variances."""
+        centre = np.concatenate([self.layers[n].centre for n in self._visible])
+        log_z, (shift, square, within) = self._average(
+            lambda x, w: np.array(
+                [w @ (x.mean - centre), w @ (x.mean - centre) ** 2, w @ x.variance]
+            )
+        )
+        if self.model.is_inference:
+            log_z -= self.layers[1].moments(np.zeros((2, self.model.size)), 0).sum()
+        return log_z, centre + shift, np.maximum(square - shift**2, 0) + np.maximum(within, 0)
+
+    def covariance(self) -> Array:
+        """Return the covariance of the reported sites."""
+        mean = self.summary[1]
+        return self._average(
+            lambda x, w: (x.mean - mean).T * w @ (x.mean - mean) + x.covariance(w)
+        )[1]
+
+    def marginals(self, layer: int) -> Array:
+        """Return a layer's state probabilities."""
+        return self._average(lambda batch, w: np.tensordot(w, batch.marginals(layer), 1))[1]
+
+
+def _components(layer: Layer) -> tuple[Array, Array, Array]:
+    """Return the weights, means and variances of a layer's mixture, one row for each site."""
+    law, zero = layer.law, np.zeros(layer.size)
+    mixture = law.mixture or (
+        law.marginals(zero, zero) * np.exp(law.tilted(zero, zero, 0).T),
+        law.values,
+        0,
+    )
+    weights, means, variances, _ = np.broadcast_arrays(*mixture, zero[:, None])
+    return weights, means, variances
+
+
+def _states(layer: Layer) -> float:
+    return math.exp(min(layer.size * math.log(_components(layer)[0].shape[1]), 300))
+
+
+def _state_table(layer: Layer) -> Array:
+    """Map each component of a mixture to the states that its marginals list."""
+    _, means, _ = _components(layer)
+    values = layer.law.values
+    return (
+        np.eye(means.shape[1]) if values is None else np.equal.outer(means[0], values).astype(float)
+    )
+
+
+def _configurations(counts: Array | tuple[int, ...], numbers_each: int) -> Iterator[Array]:
+    """Yield all choices of a component at each site, in batches of bounded memory."""
+    radices = np.full(*counts) if isinstance(counts, tuple) else counts
+    strides = np.cumprod([1, *radices])
+    step = max(1, _NUMBERS_AT_ONCE // numbers_each)
+    for start in range(0, strides[-1], step):
+        yield np.arange(start, min(start + step, strides[-1]))[:, None] // strides[:-1] % radices

@@ -1,0 +1,57 @@
+"""How far to trust a truncated expansion, and what a resummed one leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from plefka_sym.errors import ConvergenceError, InputError
+from plefka_sym.evaluation.matrices import Array
+from plefka_sym.expansion.spins import Gaussian
+from plefka_sym.solvers.couplings import Vectors
+from plefka_sym.solvers.search import History, Point, Settings, search
+from plefka_sym.solvers.tap import Tap
+
+_SMALL_COST = 3e10
+"""The next order serves as the neighbour if one step costs this little, or thrice this order's."""
+
+
+def is_shrinking(point: Point, contributions: Mapping[int, Mapping[str, float]]) -> bool:
+    """Whether the last two orders are smaller than the two before, within Plefka's condition.
+
+    Orders go in pairs because odd ones can vanish by symmetry. The first is left out: it is the
+    energy, and no correction.
+    """
+    sizes = [sum(map(abs, parts.values())) for order, parts in contributions.items() if order > 1]
+    last = 2 if len(sizes) > 2 else 1
+    has_grown = len(sizes) > 1 and max(sizes[-last:]) > max(sizes[-2 * last : -last]) + 1e-12
+    return not has_grown and point.scheme.second_order_stability(point.state) < 1
+
+
+def neighbour_gap(scheme: Tap, tilts: Vectors, mean: Array) -> float:
+    """Return the largest change of a mean at the next order or, if that is too costly, the last."""
+    try:
+        other = Tap(
+            scheme.model,
+            scheme.order + (not scheme.is_selection),
+            budget=max(_SMALL_COST, 3 * scheme.cost),
+        )
+    except InputError:
+        if scheme.order == 1:
+            return np.inf
+        other = Tap(scheme.model, scheme.order - 1, budget=np.inf)
+    try:
+        point = search(other, Settings(tolerance=1e-12, max_iterations=200), History(), tilts)
+    except ConvergenceError:
+        return np.inf
+    gap = float(np.abs(point.moments[0] - mean).max())
+    return gap if point.residual <= max(1e-12, gap / 100) else np.inf
+
+
+def neglected_terms(point: Point, order: int) -> float:
+    """Return Φ to an order at a solution's moments, less the same for Gaussian spins."""
+    scheme = point.scheme
+    true = Tap(scheme.model, order)
+    gaussian = Tap(scheme.model, order, spins=(Gaussian(2),) * len(scheme.layers))
+    return true.reaction_entropy(point.state) - gaussian.reaction_entropy(point.state)
