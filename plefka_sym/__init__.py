@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from plefka_sym.errors import PlefkaError as PlefkaError
     from plefka_sym.evaluation.values import diagram_value as diagram_value
     from plefka_sym.expansion.derivation import derive as derive
+    from plefka_sym.expansion.distinct_sum import DistinctSum as DistinctSum
     from plefka_sym.expansion.expansion import Expansion as Expansion
     from plefka_sym.expansion.generate import expand as expand
     from plefka_sym.expansion.generate import weight as weight
@@ -44,6 +45,7 @@ _HOMES = {
     "Bipartite": "solvers.models",
     "ConvergenceError": "errors",
     "Diagram": "diagrams",
+    "DistinctSum": "expansion.distinct_sum",
     "Expansion": "expansion.expansion",
     "GLM": "solvers.models",
     "InputError": "errors",

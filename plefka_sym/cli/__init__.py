@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from plefka_sym.cli import pictures, predict, symbolic
+from plefka_sym.cli import equations, pictures, predict, solving, symbolic
 from plefka_sym.errors import InputError, PlefkaError
 
 
@@ -20,7 +19,6 @@ class _Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> NoReturn:
         try:
             status = super().main(args, *rest, **{**options, "standalone_mode": False})
-            sys.stdout.flush()
         except click.exceptions.NoArgsIsHelpError as error:
             _fail(error.format_message(), 2, prefix="")
         except click.ClickException as error:
@@ -28,14 +26,20 @@ class _Commands(click.Group):
         except PlefkaError as error:
             _fail(str(error), 2 if isinstance(error, InputError) else 1)
         except OSError as error:
-            if error.errno == errno.EPIPE:  # The reader has seen enough, as with `| head`.
-                os._exit(0)
             _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
         except MemoryError:
             _fail("this job needs more memory than the machine has", 2)
         except click.Abort:
             _fail("interrupted", 130)
         sys.exit(status or 0)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:  # The reader has seen enough, as with `| head`.
+            os._exit(0)
+        return result
 
 
 def _fail(message: str, status: int, prefix: str = "Error: ") -> NoReturn:
@@ -56,6 +60,8 @@ def main() -> None:
 
 
 for _command in (symbolic.expand, symbolic.derive, symbolic.diagrams, predict.predict):
+    main.add_command(_command)
+for _command in (equations.equations, solving.solve, solving.infer):
     main.add_command(_command)
 for _command in (pictures.draw, pictures.picture, pictures.gallery):
     main.add_command(_command)

@@ -6,15 +6,19 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from plefka_sym.errors import InputError, one_of
 
+if TYPE_CHECKING:
+    from plefka_sym.render.formulas import Notation
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 Built = TypeVar("Built")
 
+_SUFFIXES = ("json", "csv", "npz", "npy", "tex", "py", "pdf", "svg", "png", "html", "xlsx", "mat")
 NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
 """Context settings under which ``-3`` reaches the check of an order, and is not an option."""
 
@@ -91,6 +95,11 @@ def chosen_format(form: str | None, output: Path | None, *formats: str) -> str:
     """Return the format that was asked for, or else the one that the file's name implies."""
     suffix = output.suffix.lower()[1:] if output else ""
     implied = {"tex": "latex", "py": "sympy"}.get(suffix, suffix)
+    if form is None and implied not in formats and suffix in _SUFFIXES:
+        known = ", ".join(
+            f".{ {'latex': 'tex', 'sympy': 'py'}.get(x, x) }" for x in formats if x != "text"
+        )
+        raise InputError(f"this command cannot write a .{suffix} file; use {known} or .txt")
     return form or (implied if implied in formats else "text")
 
 
@@ -102,6 +111,15 @@ def emit(lines: Iterable[str], output: Path | None = None) -> None:
         from plefka_sym.files.atomic import write_lines
 
         write_lines(output, lines)
+
+
+def emit_formulas(
+    lines: Callable[[Notation], Iterable[str]], form: str, output: Path | None
+) -> None:
+    """Write a listing as text, or as a whole LaTeX document."""
+    from plefka_sym.render.formulas import LATEX, TEXT, latex_document
+
+    emit(latex_document(lines(LATEX)) if form == "latex" else lines(TEXT), output)
 
 
 def shows_progress() -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +36,7 @@ def draw(edges: str, kind: str, indices: bool, labels: str | None, output: Path 
 
     if indices and labels is not None:
         raise InputError("give either --indices or --labels, not both")
-    _emit(drawing(_edges(edges), labels.split(",") if labels else indices, kind=kind), output)
+    _emit(drawing(edges, labels.split(",") if labels else indices, kind=kind), output)
 
 
 @click.command(context_settings=_SETTINGS)
@@ -102,17 +101,6 @@ def gallery(order: int, output: Path, **choices: Any) -> None:
     from plefka_sym.render.gallery import gallery
 
     click.echo(gallery(order, output, **choices, progress=options.shows_progress()))
-
-
-def _edges(text: str) -> list[tuple[int, int]]:
-    """Read edges written as 0-1,1-2."""
-    items = re.findall(r"[^\s,]+", re.sub(r"\s*-\s*", "-", text)) or [""]
-    edges = []
-    for item in items:
-        if not (ends := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", item)):
-            raise InputError(f"{item!r:.40} is not an edge; write them as 0-1,0-1,1-2,2-0")
-        edges.append((int(ends[1]), int(ends[2])))
-    return edges
 
 
 def _emit(figure: Figure, output: Path | None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ import click
 
 import plefka_sym as ps
 from plefka_sym.cli import options
-from plefka_sym.cli.workers import worker_options, workers
+from plefka_sym.cli.workers import checkpoint_option, worker_options, workers
+from plefka_sym.cli.writing import emit_expansion
+from plefka_sym.errors import InputError
 
 _SETTINGS = options.NUMBERS_MAY_BE_NEGATIVE
 _EXPANSION_FORMATS = ("text", "latex", "sympy", "json")
@@ -21,36 +23,48 @@ _EXPANSION_FORMATS = ("text", "latex", "sympy", "json")
 @options.order_argument
 @options.spin_options
 @click.option("--only", metavar="CLASS", help="Keep one class of diagrams, as in `diagrams`.")
+@click.option("--unrestricted", is_flag=True, help="Write unrestricted sums, as one would in code.")
 @options.format_option(*_EXPANSION_FORMATS)
 @options.output_option
 @worker_options
+@checkpoint_option
 def expand(
     order: int,
     only: str | None,
+    unrestricted: bool,
     form: str | None,
     output: Path | None,
     jobs: int | None,
+    checkpoint: str | None,
     **spins: Any,
 ) -> None:
     """Print the expansion of the free entropy up to beta^ORDER."""
     from plefka_sym.diagrams import class_test
+    from plefka_sym.expansion.equations import check_order
     from plefka_sym.files.expansions import json_lines
-    from plefka_sym.render.formulas import latex_document
-    from plefka_sym.render.listings import LATEX, TEXT, expansion_lines
+    from plefka_sym.render.listings import expansion_lines
 
+    form = options.chosen_format(form, output, *_EXPANSION_FORMATS)
+    if unrestricted:
+        if form == "json":
+            raise InputError("JSON holds the sums over distinct indices; drop --unrestricted")
+        check_order(order, distinct=False)
     if only:
         class_test(only)
     with workers(jobs, is_large=order >= 11) as executor:
         progress = order >= 11 and options.shows_progress()
-        phi = ps.expand(order, **spins, executor=executor, progress=progress)
+        phi = ps.expand(order, **spins, executor=executor, checkpoint=checkpoint, progress=progress)
     phi = phi.select(only) if only else phi
-    writers: dict[str, Callable[[], Iterable[str]]] = {
-        "text": lambda: expansion_lines(phi, TEXT),
-        "latex": lambda: latex_document(expansion_lines(phi, LATEX)),
-        "sympy": lambda: [str(phi.to_sympy())],
-        "json": lambda: json_lines(phi),
-    }
-    options.emit(writers[options.chosen_format(form, output, *_EXPANSION_FORMATS)](), output)
+    if form == "json":
+        options.emit(json_lines(phi), output)
+    elif form == "sympy":
+        from plefka_sym.expansion.symbolic import script_lines
+
+        options.emit(script_lines("Phi", phi.to_sympy(distinct=not unrestricted)), output)
+    else:
+        options.emit_formulas(
+            partial(expansion_lines, phi, distinct=not unrestricted), form, output
+        )
 
 
 @click.command(context_settings=_SETTINGS)
@@ -63,13 +77,10 @@ def expand(
 @options.output_option
 def derive(order: int, moments: bool, form: str | None, output: Path | None, **spins: Any) -> None:
     """Derive one order with the U operator, and show what cancels."""
-    from plefka_sym.render.formulas import latex_document
-    from plefka_sym.render.ledger import LATEX, TEXT, derivation_lines
+    from plefka_sym.render.ledger import derivation_lines
 
-    is_latex = options.chosen_format(form, output, "latex") == "latex"
-    style = LATEX if is_latex else TEXT
-    lines = derivation_lines(ps.derive(order, **spins), style, None, moments=moments)
-    options.emit(latex_document(lines) if is_latex else lines, output)
+    lines = partial(derivation_lines, ps.derive(order, **spins), limit=None, moments=moments)
+    options.emit_formulas(lines, options.chosen_format(form, output, "latex"), output)
 
 
 @click.command(context_settings=_SETTINGS)
@@ -82,6 +93,7 @@ def derive(order: int, moments: bool, form: str | None, output: Path | None, **s
 @options.output_option
 def diagrams(order: int, only: str | None, kind: str, as_json: bool, output: Path | None) -> None:
     """List the connected diagrams that have ORDER edges."""
+    as_json = options.chosen_format("json" if as_json else None, output, "json") == "json"
     found = ps.enumerate_diagrams(order, only, kind=kind)
     if as_json:
         rows = [

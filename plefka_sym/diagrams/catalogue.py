@@ -12,11 +12,11 @@ from plefka_sym.diagrams.diagram import KINDS, Diagram, adjacency, class_test, d
 from plefka_sym.diagrams.rows import Ints, slices, unique_rows
 from plefka_sym.errors import InputError, one_of, whole_number
 
-# For each kind: the highest order that is listed, its number of diagrams, and the growth per order.
+# For each kind: the highest order listed, about how many it has, and the growth per order.
 _LIMITS = {
     "symmetric": (13, 1_410_139, 4.8),
-    "bipartite": (13, 643_872, 4.0),
-    "directed": (9, 1_200_000, 8.5),
+    "bipartite": (13, 644_038, 4.0),
+    "directed": (9, 1_000_000, 8.5),
 }
 _BATCH = 1 << 14
 
@@ -67,11 +67,13 @@ def enumerate_diagrams(
 
 def estimate(count: int, growth: float, steps: int) -> str:
     """Describe ``count`` multiplied ``steps`` times by ``growth``, which may be astronomical."""
-    exponent = np.log10(count) + min(steps, 1000) * np.log10(growth)
+    size = count * growth ** min(steps, 100)
+    if size >= 1e30:
+        return "over 1e30"
     return (
-        f"about {10**exponent:.0e}".replace("e+0", "e").replace("e+", "e")
-        if exponent < 30
-        else "over 1e30"
+        f"about {int(float(f'{size:.1e}')):,}"
+        if size < 1e9
+        else f"about {size:.0e}".replace("+", "")
     )
 
 

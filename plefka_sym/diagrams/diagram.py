@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +39,8 @@ class Diagram:
     Parameters
     ----------
     edges
-        Pairs of vertices; repeat a pair for parallel edges. No edge at all gives one vertex.
+        Pairs of vertices, or text such as ``"0-1,1-2"``; repeat a pair for parallel edges.
+        No edge at all gives one vertex.
     kind
         ``"symmetric"``; ``"bipartite"``, where each edge is (row, column) and rows and columns
         are numbered in one sequence; or ``"directed"``, where (i, j) stands for a complex J_ij.
@@ -71,6 +73,8 @@ class Diagram:
         if len(sides) > 1 and any(degree == 0 for _, degree in graph.degree()):
             raise InputError("a diagram must be connected, but this graph has an isolated node")
         if kind in (None, "bipartite") and None not in sides.values():
+            if alike := [edge for edge in edges if sides[edge[0]] == sides[edge[1]]]:
+                raise InputError(f"the edge {alike[0]} joins two nodes of one side")
             return cls([sorted(edge, key=sides.__getitem__) for edge in edges], "bipartite")
         return cls(edges, kind or ("directed" if graph.is_directed() else "symmetric"))
 
@@ -157,7 +161,7 @@ class Diagram:
     def is_cactus(self) -> bool:
         """Whether every block is a simple cycle, which follows the arrows if there are any."""
         cycles = all(len(block) == len(set().union(*block)) for block in self.blocks)
-        return cycles and self.is_eulerian
+        return cycles and self.order > 0 and self.is_eulerian
 
     @property
     def is_simple_cycle(self) -> bool:
@@ -172,8 +176,8 @@ class Diagram:
     @property
     def category(self) -> str:
         """The narrowest description of the diagram, in the paper's words."""
-        if self.order == 1:
-            return "edge"
+        if self.order <= 1:
+            return "edge" if self.order else "vertex"
         if self.is_cactus:
             return "simple cycle" if self.is_simple_cycle else "cactus"
         parity = "Eulerian" if self.is_eulerian else "non-Eulerian"
@@ -202,7 +206,7 @@ def numbered(edges: DiagramLike, kind: str | None = None) -> tuple[Diagram, tupl
         return edges, tuple(range(edges.vertices))
     kind = one_of(kind or "symmetric", KINDS, "kind")
     pairs = _pairs(edges, kind)
-    names = _breadth_first(pairs)
+    names = _depth_first(pairs)
     place = {name: n for n, name in enumerate(names)}
     if stray := [i for i, _ in pairs if i not in place]:
         raise InputError(
@@ -282,7 +286,12 @@ def _canonical(edges: Edges, kind: str) -> tuple[Diagram, list[int]]:
 
 
 def _pairs(edges: Iterable[Sequence[Any]], kind: str) -> list[tuple[Hashable, Hashable]]:
-    """Check an edge list, and return it as a list of pairs."""
+    """Check an edge list, or its text such as 0-1,1-2, and return it as a list of pairs."""
+    if isinstance(edges, str):
+        items = re.findall(r"[^\s,]+", re.sub(r"\s*-\s*", "-", edges)) or [""]
+        if bad := [x for x in items if not re.fullmatch(r"[0-9]{1,9}-[0-9]{1,9}", x)]:
+            raise InputError(f"{bad[0]!r:.40} is not an edge; write them as 0-1,0-1,1-2,2-0")
+        edges = [[*map(int, item.split("-"))] for item in items]
     try:
         pairs = [(i, j) for i, j in edges]
         tails, heads = {i for i, _ in pairs}, {j for _, j in pairs}
@@ -305,17 +314,18 @@ def _pairs(edges: Iterable[Sequence[Any]], kind: str) -> list[tuple[Hashable, Ha
 
 def is_connected(edges: Sequence[tuple[Hashable, Hashable]]) -> bool:
     """Whether a path joins every two vertices of an edge list."""
-    return len(_breadth_first(edges)) == max(len(set().union(*edges)), 1)
+    return len(_depth_first(edges)) == max(len(set().union(*edges)), 1)
 
 
-def _breadth_first(pairs: Sequence[tuple[Hashable, Hashable]]) -> list[Hashable]:
-    """List the vertices that can be reached from the first one, nearest first.
+def _depth_first(pairs: Sequence[tuple[Hashable, Hashable]]) -> list[Hashable]:
+    """List the vertices that can be reached from the first one, a whole branch at a time.
 
-    This order numbers identical branches alike, which lets the canonical search merge them.
+    That keeps identical branches in one order, which lets the canonical search merge them.
     """
-    reached = [pairs[0][0] if pairs else 0]
-    for vertex in reached:
-        for pair in pairs:
-            if vertex in pair:
-                reached.extend(end for end in pair if end not in reached)
+    reached: list[Hashable] = []
+    waiting = [pairs[0][0] if pairs else 0]
+    while waiting:
+        if (vertex := waiting.pop()) not in reached:
+            reached.append(vertex)
+            waiting += [end for pair in pairs if vertex in pair for end in pair]
     return reached

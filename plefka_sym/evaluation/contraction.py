@@ -54,9 +54,10 @@ class Program:
         """
         values: dict[int, Array] = {}
         outputs = set(self.outputs)
-        for number, (operation, inputs, detail, _) in enumerate(self.steps):
+        for number, step in enumerate(self.steps):
+            operation, inputs, detail, _ = step
             if inputs:
-                value = _OPERATIONS[operation](detail, *(values[x] for x in inputs))
+                value = _computed(step, [values[x] for x in inputs])
             else:
                 value = site(detail) if operation == "site" else coupling(detail)
             if number in self._last_use:
@@ -218,10 +219,14 @@ def _contract_core(subscripts: str, *operands: Array) -> Array:
     return np.concatenate(parts)
 
 
-_OPERATIONS: dict[str, Callable[..., Array]] = {
-    "transpose": lambda _, matrix: matrix.T,
-    "times": lambda _, *factors: functools.reduce(np.multiply, factors),
-    "apply": lambda _, matrix, vector: matrix @ vector,
-    "path": lambda _, left, middle, right: (left * middle) @ right,
-    "core": _contract_core,
-}
+def _computed(step: Step, inputs: list[Array]) -> Array:
+    match step.operation, inputs:
+        case "transpose", [matrix]:
+            return matrix.T
+        case "apply", [matrix, vector]:
+            return np.asarray(matrix @ vector)
+        case "path", [left, middle, right]:
+            return np.asarray((left * middle) @ right)
+        case "core", _:
+            return _contract_core(step.detail, *inputs)
+    return functools.reduce(np.multiply, inputs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,9 +21,12 @@ from plefka_sym.expansion.networks import (
     unrestricted,
 )
 from plefka_sym.expansion.sums import IndexSum
+from plefka_sym.printable import Printable
 
 if TYPE_CHECKING:
     import sympy
+
+    from plefka_sym.render.formulas import Notation
 
 MAX_ORDER = 10
 MAX_UNRESTRICTED_ORDER = 8
@@ -38,7 +41,7 @@ class Field(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Equations:
+class Equations(Printable):
     """The stationarity conditions of Φ + Σ h_i m_i.
 
     Each site's mean and variance are those of its prior tilted by exp(b x − a x²/2), where
@@ -70,17 +73,10 @@ class Equations:
             for name in "ab"[2 - family.fixed :]
         ]
 
-    def to_text(self, limit: int | None = None) -> str:
-        """Return the equations as plain text, with at most ``limit`` sums in each."""
-        from plefka_sym.render.equations import TEXT, equation_lines
+    def lines(self, style: Notation, limit: int | None = None) -> Iterable[str]:
+        from plefka_sym.render.tap import equation_lines
 
-        return "\n".join(equation_lines(self, TEXT, limit))
-
-    def to_latex(self, limit: int | None = None) -> str:
-        """Return the equations as LaTeX that needs amsmath."""
-        from plefka_sym.render.equations import LATEX, equation_lines
-
-        return "\n".join(equation_lines(self, LATEX, limit))
+        return equation_lines(self, style, limit)
 
     def to_sympy(self) -> list[sympy.Eq]:
         """Return the equations in ``m[i]``, ``v[i]``, ``a[i]``, ``b[i]``, ``h[i]`` and ``beta``.
@@ -90,16 +86,6 @@ class Equations:
         from plefka_sym.expansion.symbolic import equations_to_sympy
 
         return equations_to_sympy(self)
-
-    def __str__(self) -> str:
-        return self.to_text(limit=60)
-
-    __repr__ = __str__
-
-    def _repr_latex_(self) -> str:
-        from plefka_sym.render.equations import NOTEBOOK, equation_lines
-
-        return "\n".join(equation_lines(self, NOTEBOOK, limit=20))
 
 
 def unrestricted_sums(phi: Expansion) -> list[list[IndexSum]]:

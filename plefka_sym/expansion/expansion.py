@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from plefka_sym.evaluation.values import Evaluator
     from plefka_sym.expansion.equations import Equations
     from plefka_sym.render.equations import PictureEquation
+    from plefka_sym.resummation.cycles import Resummed
+    from plefka_sym.resummation.limit import LargeN
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +40,13 @@ class Expansion:
     weights: Weights
     _list_rows: Callable[[int], Rows]
     _rows: dict[int, Rows] = field(default_factory=dict)
+    selection: str = ""
+    """Which terms were kept, if some were not."""
 
     @classmethod
-    def of_rows(cls, weights: Weights, rows: Mapping[int, Rows]) -> Expansion:
+    def of_rows(cls, weights: Weights, rows: Mapping[int, Rows], selection: str = "") -> Expansion:
         """Build an expansion from the rows of each order, from 1 up."""
-        return cls(len(rows), weights, dict(rows).__getitem__)
+        return cls(len(rows), weights, dict(rows).__getitem__, selection=selection)
 
     @classmethod
     def of_weights(
@@ -57,7 +61,9 @@ class Expansion:
             for row, monomial in zip(powers, weight.terms, strict=True):
                 for (site, name), power in monomial:
                     row[site, names[diagram.sides[site]].index(name)] = power
-            whole = [int(c * multiplicities(diagram.edges)) for c in weight.terms.values()]
+            scaled = [c * multiplicities(diagram.edges) for c in weight.terms.values()]
+            assert all(c.denominator == 1 for c in scaled), "these multiples are integers"
+            whole = [c.numerator for c in scaled]
             size, length = np.array([[diagram.vertices], [len(whole)]])
             flat = powers.reshape(-1, sites.width)
             table.append(Polynomials(size, length, flat, narrowed(np.array(whole, object))))
@@ -133,7 +139,47 @@ class Expansion:
             tested, place = terms.by_weight() if isinstance(only, str) else (terms, slice(None))
             verdicts = np.array([bool(accepts(term.diagram)) for term in tested], bool)
             rows[order] = terms.rows.take(verdicts[place])
-        return Expansion.of_rows(self.weights, rows)
+        name = f"the class {only}" if isinstance(only, str) else "selected diagrams"
+        return Expansion.of_rows(self.weights, rows, self.narrowed(name))
+
+    def narrowed(self, selection: str) -> str:
+        """Describe a further selection from this expansion."""
+        return f"{self.selection}, and of those {selection}" if self.selection else selection
+
+    def large_n(self) -> LargeN:
+        """Keep the terms that are extensive on a large, rotationally invariant matrix.
+
+        Each diagram's power of N comes from its circuits. The result is an expansion, whose
+        ``dropped()`` and ``report()`` say what went and why.
+
+        Examples
+        --------
+        >>> from plefka_sym import expand
+        >>> print(expand(3).large_n().report())
+        At large N, 3 terms survive and 1 vanish per site.
+          0-1,0-1,0-1: not Eulerian, so its mean is 0; root mean square ~ N^(-3/2)
+        """
+        from plefka_sym.resummation.limit import large_n
+
+        return large_n(self)
+
+    def resum(self, law: Any = None) -> Resummed:
+        """Sum the surviving cycles into G, or H, for a law of ``spectra`` or an undetermined R.
+
+        The cycles' coefficients are read from the generated weights, and compared order by order
+        with the closed form. An expansion whose survivors are not just cycles is an error.
+
+        Examples
+        --------
+        >>> from plefka_sym import expand, spectra
+        >>> expand(6).resum().closed_form
+        Integral(R(x), (x, 0, beta*vbar))/2
+        >>> expand(6, "ising").resum(spectra.Semicircle()).closed_form
+        beta**2*vbar**2/4
+        """
+        from plefka_sym.resummation.cycles import resum
+
+        return resum(self, law)
 
     def on(self, J: Any, *, budget: float = 1e12) -> Evaluator:
         """Plan the sums on one matrix, dense or sparse, to evaluate them many times.
@@ -247,7 +293,8 @@ class Expansion:
 
     def __repr__(self) -> str:
         names = " by ".join(family.name for family in self.families)
-        return f"<Expansion to order {self.order}: {names} spins, {len(self):,} terms>"
+        only = f" ({self.selection})" if self.selection else ""
+        return f"<Expansion to order {self.order}: {names} spins, {len(self):,} terms{only}>"
 
     def _repr_svg_(self) -> str:
         return self.picture(limit=30).to_svg(paper=True)

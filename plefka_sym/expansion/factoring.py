@@ -47,7 +47,21 @@ def factored(weight: Laurent, families: Sequence[Spins] | Mapping[int, Spins]) -
     for site in {site for site, _ in rest.variables}:
         rest = rest.map_site(site, families[site].in_public)
     parts = (_site_factor(families[site], name, site) ** n for (site, name), n in common)
-    return math.prod(parts, start=factor(rest))
+    return _absorbed(math.prod(parts, start=factor(rest)))
+
+
+def _absorbed(product: Product) -> Product:
+    """Put a common denominator back into the longest sum that has its variable, as in κ3²/v."""
+    for below, n in product.factors:
+        hosts = [
+            f
+            for f, power in product.factors
+            if n < 0 and power == 1 and below.variables[0] in f.variables
+        ]
+        if hosts:
+            host = max(hosts, key=lambda f: len(f.terms))
+            return _absorbed(product * Product(1, ((below, -n), (host, -1), (host * below**n, 1))))
+    return product
 
 
 @lru_cache(maxsize=1 << 10)
@@ -62,11 +76,9 @@ def factor(polynomial: Laurent) -> Product:
     stride: dict[Variable, int] = {}
     for x in polynomial.variables:
         present = {term.get(x, 0) for term in powers}
-        # A variable that only divides, like D, stays a denominator inside the factors.
-        sign = -1 if max(present) <= 0 else 1
-        shift[x] = min(present, key=lambda n: n * sign)
+        shift[x] = min(present)
         if step := math.gcd(*(n - shift[x] for n in present)):
-            stride[x] = sign * step
+            stride[x] = step
     if not stride:
         return _variables(shift) * sum(polynomial.terms.values())
 
@@ -77,7 +89,7 @@ def factor(polynomial: Laurent) -> Product:
     values = (flint.fmpq(c.numerator, c.denominator) for c in polynomial.terms.values())
     content, irreducibles = ring.from_dict(dict(zip(rows, values, strict=True))).factor()
     result = Product(Fraction(int(content.p), int(content.q)))
-    for irreducible, power in sorted(irreducibles, key=lambda item: -len(item[0])):
+    for irreducible, power in irreducibles:
         part = Laurent(
             (
                 monomial((x, int(k) * n) for (x, n), k in zip(stride.items(), row, strict=True)),
@@ -85,10 +97,6 @@ def factor(polynomial: Laurent) -> Product:
             )
             for row, c in irreducible.terms()
         )
-        if power == 1:  # Denominators go back where they came from: κ3²/v, not a common v.
-            part *= Laurent(
-                [(monomial((x, shift.pop(x)) for x in part.variables if shift.get(x, 0) < 0), 1)]
-            )
         sign = 1 if part.terms[min(part.terms, key=reading_order)] > 0 else -1
         result *= Product(sign, ((part * sign, 1),)) ** int(power)
     return result * _variables(shift)

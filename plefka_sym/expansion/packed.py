@@ -8,7 +8,7 @@ that degree. :class:`SiteMap` checks this for every monomial that it makes.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -130,10 +130,25 @@ class Polynomials:
         return cls(none, none, np.zeros((0, width), np.int8), none)
 
     @classmethod
-    def joined(cls, parts: Sequence[Polynomials]) -> Polynomials:
-        """Concatenate lists of polynomials."""
-        fields = ("sites", "lengths", "powers", "coefficients")
-        return cls(*(np.concatenate([getattr(x, name) for x in parts]) for name in fields))
+    def joined(cls, parts: Iterable[Polynomials]) -> Polynomials:
+        """Concatenate one or more lists of polynomials.
+
+        The result grows in place, so parts that are made on demand never take as much room again.
+        """
+        parts = iter(parts)
+        wholes = [array.copy() for array in next(parts).arrays]
+        for part in parts:
+            for n, array in enumerate(part.arrays):
+                whole = wholes[n] = wholes[n].astype(np.result_type(wholes[n], array), copy=False)
+                start = len(whole)
+                whole.resize((start + len(array), *whole.shape[1:]), refcheck=False)
+                whole[start:] = array
+        return cls(*wholes)
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The fields, in order."""
+        return self.sites, self.lengths, self.powers, self.coefficients
 
     def __len__(self) -> int:
         return len(self.sites)

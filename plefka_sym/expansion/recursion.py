@@ -17,6 +17,7 @@ Every step works on a whole stack of graphs.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -91,16 +92,19 @@ class Table(NamedTuple):
     ids: dict[bytes, int]
     weights: Polynomials
 
-    def extended(self, others: list[Table]) -> Table:
-        """Return this table followed by the new entries of some others."""
-        ids, parts = self.ids.copy(), [self.weights]
-        for other in others:
-            new = [(key, n) for key, n in other.ids.items() if key not in ids]
-            ids.update((key, n) for n, (key, _) in enumerate(new, len(ids)))
-            whole = len(new) == len(other.ids)
-            chosen = np.array([n for _, n in new], np.intp)
-            parts.append(other.weights if whole else other.weights.take(chosen))
-        return Table(ids, Polynomials.joined(parts))
+    def extended(self, others: Iterable[Table]) -> Table:
+        """Return this table followed by the new entries of some others, taken one at a time."""
+        ids = self.ids.copy()
+
+        def parts() -> Iterator[Polynomials]:
+            yield self.weights
+            for other in others:
+                new = [(key, n) for key, n in other.ids.items() if key not in ids]
+                ids.update((key, n) for n, (key, _) in enumerate(new, len(ids)))
+                chosen = np.array([n for _, n in new], np.intp)
+                yield other.weights if len(new) == len(other.ids) else other.weights.take(chosen)
+
+        return Table(ids, Polynomials.joined(parts()))
 
 
 class Found(NamedTuple):
@@ -207,8 +211,10 @@ class Recursion:
         outside = degrees(whole)[graph] - inside + (np.arange(size) == i[graph, None])
         leaf = outside == 1
         joins = (leaf.sum(axis=1, keepdims=True) == leaf) & (left.ids >= 0)[:, None]
-        fixed = np.array([family.fixed for family in self.sites.families] + [0] * PROBE, np.uint8)
-        highest = np.minimum(np.minimum(inside, outside), fixed[colours][graph]) * joins
+        fixed = np.array([family.fixed for family in self.sites.families], np.uint8)
+        highest = (
+            np.minimum(np.minimum(inside, outside), fixed.take(colours, mode="clip")[graph]) * joins
+        )
         split, k, b = np.nonzero(highest[:, :, None] >= (1, 2))
         graph, b = graph[split], b + 1
         rests = whole.take(graph, axis=0) - parts.take(split, axis=0)

@@ -205,12 +205,12 @@ def _family(spins: SpinsLike, fixed: int) -> Spins:
     if isinstance(spins, Spins):
         return spins
     if isinstance(spins, str):
-        named = {"generic": Generic(fixed), "gaussian": Gaussian(fixed)}
+        ising = FewValued(1, (Fraction(-1), Fraction(1)))
+        named = {"generic": Generic(fixed), "ising": ising, "gaussian": Gaussian(fixed)}
         if spins.lower() in named:
             return named[spins.lower()]
     try:
-        listed = spins.lower().replace("ising", "-1,1") if isinstance(spins, str) else None
-        items = spins if listed is None else listed.strip("[]()").split(",")
+        items = spins.strip("[]()").split(",") if isinstance(spins, str) else spins
         values = sorted(exact_number(item) for item in items)
     except (TypeError, InputError):
         raise InputError(
@@ -226,7 +226,10 @@ def _family(spins: SpinsLike, fixed: int) -> Spins:
 
 
 def exact_number(value: Any) -> Fraction:
-    """Read a number as it is written, so that 0.1 is 1/10."""
+    """Read a number as it is written, so that 0.1 is 1/10, and the float 1/3 is 1/3."""
+    if isinstance(value, float) and math.isfinite(value):
+        simple = Fraction(value).limit_denominator(10_000)
+        value = simple if float(simple) == value else value
     text = str(value).strip()
     try:
         if len(text) <= 100 and len(text.lower().partition("e")[2].lstrip("+-")) <= 2:

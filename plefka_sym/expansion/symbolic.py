@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import sympy
 
 from plefka_sym.errors import InputError, whole_number
+from plefka_sym.expansion.distinct_sum import MAX_WRITTEN_TERMS, DistinctSum
 from plefka_sym.expansion.entropy import entropy
 from plefka_sym.expansion.equations import Equations, unrestricted_sums
 from plefka_sym.expansion.expansion import Expansion
@@ -22,7 +23,6 @@ from plefka_sym.expansion.sums import IndexSum, index_names, is_row_index, term_
 Symbols = Callable[[str, Any], sympy.Expr]
 """Makes the symbol with a name at a site."""
 
-MAX_EXPLICIT_TERMS = 200_000
 beta, N, M = sympy.symbols("beta N M")
 
 
@@ -72,57 +72,6 @@ def product_to_sympy(
     return sympy.Mul(number, rest, evaluate=not rest.is_Add or number == 1)
 
 
-class DistinctSum(sympy.Expr):  # type: ignore[misc]
-    """A sum over indices that are pairwise distinct within each range.
-
-    ``DistinctSum(f, [(i, N, 0), (j, N, 0)], [(k, N, 0)])`` sums f over i ≠ j from 0 to N − 1, both
-    unequal to the free index k. The last number is the side: a row never excludes a column.
-    ``doit()`` writes the sum out once the sizes are numbers.
-    """
-
-    is_commutative = True
-
-    def __new__(cls, summand: Any, bound: Any, free: Any = ()) -> Any:
-        if summand == 0:
-            return sympy.S.Zero
-        limits = (sympy.Tuple(*(sympy.Tuple(*limit) for limit in x)) for x in (bound, free))
-        return super().__new__(cls, summand, *limits)
-
-    @property
-    def free_symbols(self) -> set[sympy.Basic]:
-        """The symbols that are not summed over."""
-        bound = {index for index, *_ in self.args[1]}
-        return {x for x in super().free_symbols if not x.atoms(sympy.Dummy) & bound}
-
-    def _eval_derivative(self, symbol: sympy.Basic) -> sympy.Expr:
-        return self.func(self.args[0].diff(symbol), *self.args[1:])
-
-    def doit(self, **hints: Any) -> sympy.Expr:
-        """Write the sum out, if its sizes and free indices are numbers."""
-        summand, bound, free = self.args
-        if not all(x.is_Integer for x in [*(size for _, size, _ in bound), *(x[0] for x in free)]):
-            return self
-        terms = []
-        for values in itertools.product(*(range(size) for _, size, _ in bound)):
-            places = [*zip(values, (side for *_, side in bound), strict=True)]
-            places += [(int(index), side) for index, _, side in free]
-            if len(set(places)) == len(places):
-                rule = {x[0]: sympy.Integer(n) for x, n in zip(bound, values, strict=True)}
-                terms.append(summand.xreplace(rule))
-        total = sympy.Add(*terms)
-        couplings = (x for x in total.atoms(sympy.Indexed) if x.base.name == "J")
-        upper = {x: x.base[tuple(sorted(x.indices))] for x in couplings}
-        return total.xreplace(upper).doit(**hints)
-
-    def _sympystr(self, printer: Any) -> str:
-        indices = ", ".join(printer._print(index) for index, *_ in self.args[1])
-        return f"DistinctSum({printer._print(self.args[0])}, ({indices}))"
-
-    def _latex(self, printer: Any) -> str:
-        indices = ",".join(printer._print(index) for index, *_ in self.args[1])
-        return rf"\left({{\sum_{{{indices}}}}}' {printer.parenthesize(self.args[0], 45)}\right)"
-
-
 @cache
 def _index(name: str, free: bool) -> sympy.Symbol:
     return sympy.Symbol(name) if free else sympy.Dummy(name, integer=True)
@@ -167,15 +116,18 @@ def expansion_to_sympy(
     """See :meth:`Expansion.to_sympy`."""
     if sites is not None:
         return _explicit(phi, sites, with_entropy)
-    bipartite = phi.kind == "bipartite"
     orders = map(term_sums, phi.orders()) if distinct else unrestricted_sums(phi)
     parts = [beta ** len(term.edges) * sum_to_sympy(term) for sums in orders for term in sums]
-    for side, family in enumerate(phi.families if with_entropy else ()):
-        index = _index(index_names((side,), bipartite)[0], False)
-        size = M if bipartite and side == 0 else N
-        parts.append(
-            DistinctSum(site_entropy(family, indexed_symbol, index), [(index, size, side)])
-        )
+    return sympy.Add(*parts, total_entropy(phi.families) if with_entropy else 0)
+
+
+def total_entropy(families: Sequence[Spins]) -> sympy.Expr:
+    """Return Φ_0, as a sum over the sites of each side."""
+    parts = []
+    for side, family in enumerate(families):
+        index = bound_index(side, len(families) == 2)
+        limits = [(index, M if len(families) == 2 and side == 0 else N, side)]
+        parts.append(DistinctSum(site_entropy(family, indexed_symbol, index), limits))
     return sympy.Add(*parts)
 
 
@@ -184,13 +136,43 @@ def free_index(side: int, bipartite: bool) -> sympy.Symbol:
     return _index(index_names((side,), bipartite)[0], True)
 
 
-def moment_equations(families: Sequence[Spins]) -> list[sympy.Eq]:
+def bound_index(side: int, bipartite: bool, number: int = 0) -> sympy.Symbol:
+    """Return one of a side's summation indices."""
+    return _index(index_names((side,) * (number + 1), bipartite)[-1], False)
+
+
+class _Script(sympy.printing.StrPrinter):  # type: ignore[misc]
+    def _print_Rational(self, number: sympy.Rational) -> str:
+        return str(number) if number.q == 1 else f"Rational({number.p}, {number.q})"
+
+
+def script_lines(name: str, value: sympy.Expr | list[sympy.Eq]) -> Iterator[str]:
+    """Yield a Python script that gives a name to an expression, or to a list of equations."""
+    whole = sympy.Tuple(*value) if isinstance(value, list) else value
+    bases = {x.name for x in whole.atoms(sympy.IndexedBase)}
+    yield "from sympy import *"
+    yield ""
+    yield "from plefka_sym import DistinctSum"
+    yield ""
+    declarations = {f"{x} = IndexedBase({x!r})" for x in bases}
+    for x in whole.atoms(sympy.Symbol):
+        maker = f"Dummy({x.name!r}, integer=True)" if x.is_Dummy else f"Symbol({x.name!r})"
+        declarations |= set() if str(x) in bases else {f"{x} = {maker}"}
+    functions = whole.atoms(sympy.core.function.AppliedUndef)
+    yield from sorted(declarations | {f"{x.name} = Function({x.name!r})" for x in functions})
+    items = value if isinstance(value, list) else sympy.Add.make_args(value)
+    yield f"{name} = " + ("[" if isinstance(value, list) else "Add(")
+    yield from (f"    {_Script().doprint(item)}," for item in items)
+    yield "]" if isinstance(value, list) else ")"
+
+
+def moment_equations(families: Sequence[Spins], *, always_a: bool = False) -> list[sympy.Eq]:
     """Return the equations that give each site's moments from its tilt."""
     result = []
     for side, family in enumerate(families):
         a, b, *moments = (indexed_symbol(x, free_index(side, len(families) == 2)) for x in "abmv")
         for n, moment in enumerate(moments[: family.fixed], 1):
-            tilted = sympy.Function(f"f_{n}")(a * (family.fixed - 1), b)
+            tilted = sympy.Function(f"f_{n}")(a if always_a or family.fixed == 2 else 0, b)
             result.append(sympy.Eq(moment, sympy.tanh(b) if family.name == "ising" else tilted))
     return result
 
@@ -222,10 +204,10 @@ def _explicit(phi: Expansion, sites: int | Sequence[int], with_entropy: bool) ->
         for terms in fitting
         for t in terms
     )
-    if count > MAX_EXPLICIT_TERMS:
+    if count > MAX_WRITTEN_TERMS:
         raise InputError(
             f"the polynomial for {sites} sites has {count:,} terms, and the limit is "
-            f"{MAX_EXPLICIT_TERMS:,}; use fewer sites, or coefficients() for numbers"
+            f"{MAX_WRITTEN_TERMS:,}; use fewer sites, or coefficients() for numbers"
         )
     parts = [
         site_entropy(family, plain_symbol, site)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -18,9 +18,12 @@ from plefka_sym.expansion.factoring import Product, factored
 from plefka_sym.expansion.laurent import Laurent
 from plefka_sym.expansion.packed import Polynomials
 from plefka_sym.expansion.recursion import Sites
+from plefka_sym.printable import Printable
 
 if TYPE_CHECKING:
     import sympy
+
+    from plefka_sym.render.formulas import Notation
 
 
 class Rows(NamedTuple):
@@ -38,7 +41,7 @@ class Rows(NamedTuple):
 
     def take(self, index: Any) -> Rows:
         """Return the rows at an index, a slice or a mask."""
-        return Rows(*(field[index] for field in self))
+        return Rows(*(column[index] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +50,21 @@ class Weights:
 
     sites: Sites
     polynomials: Polynomials
+    _products: dict[tuple[int, tuple[int, ...]], Product] = field(default_factory=dict, repr=False)
 
     @property
     def kind(self) -> str:
         """The kind of the diagrams."""
         return "symmetric" if len(self.sites.families) == 1 else "bipartite"
+
+    def product(self, number: int, sides: tuple[int, ...]) -> Product:
+        """Return one entry, factored. The last ones are kept, as neighbouring terms share them."""
+        if (product := self._products.get((number, sides))) is None:
+            product = factored(self.laurent(number, sides), [self.sites.families[x] for x in sides])
+            if len(self._products) >= 1 << 10:
+                self._products.clear()
+            self._products[number, sides] = product
+        return product
 
     def laurent(self, number: int, sides: Sequence[int]) -> Laurent:
         """Unpack one entry, whose sites are on these sides."""
@@ -66,12 +79,6 @@ class Weights:
         rows = terms.powers.reshape(len(terms.owner), -1).tolist()
         powers = (tuple((x, row[n]) for x, n in columns if row[n]) for row in rows)
         return Laurent(zip(powers, terms.coefficients.tolist(), strict=True))
-
-
-@lru_cache(maxsize=1 << 10)
-def _factored(weights: Weights, number: int, sides: tuple[int, ...]) -> Product:
-    families = weights.sites.families
-    return factored(weights.laurent(number, sides), [families[side] for side in sides])
 
 
 def multiplicities(edges: Edges) -> int:
@@ -109,7 +116,7 @@ class Term:
     def product(self) -> Product:
         """The factored weight in the public symbols, without SymPy."""
         families = self._weights.sites.families
-        shared = _factored(self._weights, self._number, self._sides).renumbered(self._core)
+        shared = self._weights.product(self._number, self._sides).renumbered(self._core)
         return shared * factored(self._rest, [families[side] for side in self.diagram.sides])
 
     @property
@@ -128,7 +135,7 @@ class Term:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Terms(Sequence[Term]):
+class Terms(Sequence[Term], Printable):
     """The non-zero terms of one order: a sized sequence that makes each term on access."""
 
     weights: Weights
@@ -166,6 +173,14 @@ class Terms(Sequence[Term]):
         """
         _, first, inverse = np.unique(self.rows.weight, return_index=True, return_inverse=True)
         return self[first], inverse
+
+    def lines(self, style: Notation, limit: int | None = None) -> Iterator[str]:
+        from plefka_sym.expansion.sums import term_sums
+
+        name = style.symbol("Phi", str(self.rows.edges.shape[1]))
+        yield from style.equation(name, map(style.index_sum, term_sums(self[:limit])))
+        if hidden := len(self) - len(self[:limit]):
+            yield from style.prose(f"{hidden:,} more terms are not shown.")
 
     def __repr__(self) -> str:
         return f"<{len(self):,} terms of order {self.rows.edges.shape[1]}>"

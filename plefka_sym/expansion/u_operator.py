@@ -18,8 +18,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+from plefka_sym.printable import Printable
+
 if TYPE_CHECKING:
     import sympy
+
+    from plefka_sym.render.formulas import Notation
 
 Operators: TypeAlias = tuple[int, ...]
 """The arguments of a cumulant or a moment, ascending: 1 is U, k ≥ 2 is V_k, and 0 is H."""
@@ -28,8 +32,8 @@ Key = TypeVar("Key")
 _T = 0  # In the constraints, 0 is any statistic: like H, it does not depend on β.
 
 
-@dataclass(frozen=True)
-class Formula:
+@dataclass(frozen=True, repr=False)
+class Formula(Printable):
     """The ``order``-th β-derivative of Φ: products of cumulants, or of moments, of operators."""
 
     order: int
@@ -50,20 +54,14 @@ class Formula:
             (product, coefficient * factor)
             for (operators,), coefficient in self.terms.items()
             for product, factor in _moments(operators).items()
+            if not any(len(x) == 2 and x[0] == 1 < x[1] for x in product)  # ⟨U V_k⟩ = 0
         )
         return Formula(self.order, terms, is_in_moments=True)
 
-    def to_text(self) -> str:
-        """Return the formula as plain text."""
-        from plefka_sym.render.ledger import TEXT, formula_lines
+    def lines(self, style: Notation, limit: int | None = None) -> Iterable[str]:
+        from plefka_sym.render.ledger import formula_lines
 
-        return "\n".join(formula_lines(self, TEXT)).strip()
-
-    def to_latex(self) -> str:
-        """Return the formula as an ``align*`` environment."""
-        from plefka_sym.render.ledger import LATEX, formula_lines
-
-        return "\n".join(formula_lines(self, LATEX))
+        return formula_lines(self, style)
 
     def to_sympy(self) -> sympy.Expr:
         """Return the right-hand side, in ``kappa(U, U, V_2)`` or ``mean(U**2*V_2)``."""
@@ -76,13 +74,6 @@ class Formula:
             return sympy.Function("kappa")(*symbols)
 
         return sympy.Add(*(sympy.Mul(c, *map(average, x)) for x, c in self.terms.items()))
-
-    __str__ = __repr__ = to_text
-
-    def _repr_latex_(self) -> str:
-        from plefka_sym.render.ledger import NOTEBOOK, formula_lines
-
-        return "\n".join(formula_lines(self, NOTEBOOK))
 
 
 def operator_name(k: int) -> str:

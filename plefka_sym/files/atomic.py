@@ -18,8 +18,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     After Ctrl-C, an error or a full disk, an earlier file of that name is untouched. A link is
     followed, and a device or a pipe is written in place.
     """
-    if Path(path).exists() and not Path(path).is_file():
-        with open(path, "wb") as device:
+    is_stream = Path(os.path.abspath(path)).parent in (Path("/dev"), Path("/dev/fd"))
+    if is_stream or (Path(path).exists() and not Path(path).is_file()):
+        with open(path, "ab") as device:
             yield device
         return
     target = Path(path).resolve()

@@ -44,11 +44,6 @@ def json_lines(phi: Expansion) -> Iterator[str]:
     """Yield the JSON document, some lines at a time."""
     sites = phi.weights.sites
     header = {"format": FORMAT, "version": VERSION, **_settings(phi), "meaning": _MEANING}
-    header["variables"] = sites.variables
-    header["definitions"] = [
-        {x: " ".join(unsigned(TEXT.polynomial(family.public(x), "i"))) for x in names}
-        for family, names in zip(sites.families, sites.variables, strict=True)
-    ]
     yield "{"
     yield from (f"{json.dumps(key)}: {json.dumps(value)}," for key, value in header.items())
     used = _used(phi)
@@ -58,12 +53,22 @@ def json_lines(phi: Expansion) -> Iterator[str]:
     count = max(map(len, sites.variables))
     powers = (str(np.frombuffer(key, np.int8)[:count].tolist()) for key in site_powers)
     yield from _array("site_powers", powers)
-    yield f'"checksum": "{_checksum(phi)}"\n}}'
+    yield f'"checksum": "{_checksum(phi, header)}"\n}}'
 
 
 def _settings(phi: Expansion) -> dict[str, Any]:
     spins, columns, *_ = [*(family.name for family in phi.families), None]
-    return {"order": phi.order, "spins": spins, "columns": columns, "fix": phi.fix}
+    sites = phi.weights.sites
+    definitions = [
+        {x: " ".join(unsigned(TEXT.polynomial(family.public(x), "i"))) for x in names}
+        for family, names in zip(sites.families, sites.variables, strict=True)
+    ]
+    settings = {"order": phi.order, "spins": spins, "columns": columns, "fix": phi.fix}
+    return settings | {
+        "selection": phi.selection,
+        "variables": sites.variables,
+        "definitions": definitions,
+    }
 
 
 def _used(phi: Expansion) -> Ints:
@@ -109,9 +114,12 @@ def _weight_lines(batch: Polynomials, site_powers: dict[bytes, int]) -> str:
     return ",\n".join(lines)
 
 
-def _checksum(phi: Expansion) -> str:
+def _checksum(phi: Expansion, header: dict[str, Any]) -> str:
     """Hash the content and not its spelling, so that a reformatted file still loads."""
-    digest = hashlib.sha256(json.dumps(_settings(phi)).encode())
+    digest = hashlib.sha256(
+        json.dumps([header[key] for key in _settings(phi)], sort_keys=True).encode()
+    )
+    count = max(map(len, phi.weights.sites.variables))
     used = _used(phi)
     for terms in phi.orders():
         weight, edges, automorphisms = terms.rows
@@ -119,7 +127,7 @@ def _checksum(phi: Expansion) -> str:
         digest.update(edges.tobytes() + automorphisms.astype("<i8").tobytes())
     for batch in _batches(phi, used):
         digest.update(np.array([batch.sites, batch.lengths], "<i8").tobytes())
-        digest.update(batch.powers.tobytes())
+        digest.update(batch.powers[:, :count].tobytes())
         numbers = narrowed(batch.coefficients)
         is_wide = numbers.dtype == object
         digest.update(
@@ -163,7 +171,7 @@ class _Reader:
             raise ValueError(f"order {order} does not fit its terms")
         table = np.zeros((len(document["site_powers"]), sites.width), np.int8)
         for row, powers in zip(table, document["site_powers"], strict=True):
-            row[: len(powers)] = powers
+            row[: max(map(len, sites.variables))] = powers
         size, length = np.array(self.shapes, np.int64).reshape(-1, 2).T
         if (size < 1).any() or sum(map(int, size * length)) != len(self.monomials):
             raise ValueError("a weight has the wrong number of monomials")
@@ -174,7 +182,7 @@ class _Reader:
             weight, automorphisms = np.array(self.numbers[k], np.int64).reshape(-1, 2).T
             edges = np.frombuffer(self.edges[k], np.uint8).reshape(len(weight), k, 2)
             rows[k] = Rows(weight, edges, automorphisms)
-        return Expansion.of_rows(Weights(sites, weights), rows)
+        return Expansion.of_rows(Weights(sites, weights), rows, str(document["selection"]))
 
 
 _FAULTS = (LookupError, TypeError, ValueError, OverflowError)
@@ -203,7 +211,7 @@ def load(path: str | os.PathLike[str]) -> Expansion:
         if version != VERSION:
             raise ValueError(f"its version is {version!r}")
         phi = reader.expansion(document)
-        if _checksum(phi) != document["checksum"]:
+        if _checksum(phi, document) != document["checksum"]:
             raise ValueError("its content does not match its checksum")
     except _FAULTS as fault:
         cause = f"{fault} is missing" if isinstance(fault, KeyError) else fault

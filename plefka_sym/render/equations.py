@@ -22,7 +22,7 @@ from plefka_sym.render.drawing import Drawing, Label
 from plefka_sym.render.figures import Figure, latex_text
 from plefka_sym.render.formulas import LATEX, unsigned
 from plefka_sym.render.ledger import term_name
-from plefka_sym.render.listings import legend
+from plefka_sym.render.listings import legend, selection_lines
 
 Summand: TypeAlias = Sequence[str | Drawing]
 """LaTeX pieces and drawings; the first holds the sign. A line may break between any two."""
@@ -150,6 +150,7 @@ def expansion_picture(
     rest = r"\cdots" if count < len(phi) else f"O({LATEX.power(beta, phi.order + 1)})"
     notes = [*_key(phi.families, phi.order, weights=weights)] * note
     notes += _hidden(len(phi) - count, "terms")
+    notes += filter(None, [" ".join(selection_lines(phi, LATEX)).strip()])
     row = Row(LATEX.name("Phi"), [*summands, [f"+ {rest}"]])
     return PictureEquation((row,), tuple(notes), one_line(title), width)
 

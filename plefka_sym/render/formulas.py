@@ -20,7 +20,7 @@ Line = tuple[Pieces, str]
 """One signed summand of an equation, and a remark to print beside it."""
 
 _GREEK = re.compile(
-    r"\b(alpha|beta|eta|kappa|mu|nu|omega|phi|Gamma|Phi|rho|sigma|tau|xi|zeta)(?![a-z])"
+    r"\b(alpha|beta|eta|kappa|lambda|mu|nu|omega|phi|Gamma|Phi|rho|sigma|tau|xi|zeta)(?![a-z])"
 )
 
 
@@ -227,6 +227,7 @@ class Latex(Notation):
         yield from textwrap.wrap(
             text.format(*(f"${' '.join(x)}$" for x in formulas)), 100, break_long_words=False
         )
+        yield ""
 
     def equation(self, left: str, lines: Iterable[Line]) -> Iterator[str]:
         return self._aligned(self._equation_rows(f"{left} ={{}}", lines))

@@ -41,6 +41,7 @@ def derivation_lines(
     yield from formula_lines(derivation.formula, style)
     if moments:
         yield from formula_lines(derivation.formula.in_moments(), style)
+    yield from _operator_legend(style)
     if order > MAX_LEDGER_ORDER:
         yield from style.prose(f"The ledger stops at order {MAX_LEDGER_ORDER}.")
         return
@@ -66,6 +67,24 @@ def derivation_lines(
         + f"The totals are the derivative at {{}}; dividing them by {order}! gives {{}}.",
         [style.name("beta"), "= 0"],
         [style.symbol("Phi", str(order))],
+    )
+
+
+def _operator_legend(style: Notation) -> Iterator[str]:
+    name, mean = style.name, "H".join(style.angles)
+    multiplier, change = name("lambda"), f"(T - {name('mu')})"
+    return style.prose(
+        "The weight is {}, where {} is minus the sum of {} over pairs, and {} lists the statistics "
+        "whose means {} are fixed. {}, and {} is its last term with the {}-th derivative of {}. "
+        "{} is the joint cumulant of {}, {} and {}.",
+        [f"{name('exp')}(-{name('beta')} H - {multiplier} T)"],
+        ["H"],
+        [style.symbol("J", "i", "j"), style.symbol("x", "i"), style.symbol("x", "j")],
+        *(["T"], [name("mu")]),
+        [f"U = H - {mean} + {multiplier}' {change}"],
+        *([style.symbol("V", "k")], ["k"], [multiplier]),
+        [_average((1, 1, 2), style, False)],
+        *(["U"], ["U"], [style.symbol("V", "2")]),
     )
 
 

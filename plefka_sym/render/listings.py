@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from plefka_sym.errors import whole_number
 from plefka_sym.expansion.entropy import entropy
@@ -21,26 +22,29 @@ __all__ = ["LATEX", "NOTEBOOK", "TEXT", "expansion_lines", "legend"]
 
 
 def expansion_lines(
-    phi: Expansion, style: Notation, limit: int | None = None, *, distinct: bool | None = True
+    phi: Expansion, style: Notation, limit: int | None = None, *, distinct: bool = True
 ) -> Iterator[str]:
     """Yield the conventions, and Φ order by order; after ``limit`` sums, a count of the rest."""
-    orders: list[Terms] | list[list[IndexSum]] = (
+    orders: Sequence[Terms | list[IndexSum]] = (
         list(phi.orders()) if distinct else unrestricted_sums(phi)
     )
     yield from legend(phi.families, phi.order, style, distinct=distinct)
+    yield from selection_lines(phi, style)
     parts = [f"+ {style.symbol('Phi', '0')}"] + [
         f"+ {style.power(style.name('beta'), k)} {style.symbol('Phi', str(k))}"
         for k in range(1, phi.order + 1)
     ]
     rest = f"+ O({style.power(style.name('beta'), phi.order + 1)})"
-    yield from style.equation(style.name("Phi"), [([*parts, rest], "")])
+    note = "selected terms only" * bool(phi.selection)
+    yield from style.equation(style.name("Phi"), [([*parts, rest], note)])
     yield from style.equation(style.symbol("Phi", "0"), entropy_lines(phi.families, style))
     total = sum(map(len, orders))
     room = total if limit is None else whole_number(limit, "limit")
     for order, terms in enumerate(orders, 1):
-        shown = terms[:room]
-        if shown or not terms:
-            sums = term_sums(shown) if isinstance(shown, Terms) else shown
+        if room or not terms:
+            sums: Iterable[IndexSum] = (
+                term_sums(terms[:room]) if isinstance(terms, Terms) else terms[:room]
+            )
             yield from style.equation(style.symbol("Phi", str(order)), map(style.index_sum, sums))
         if len(terms) > room:
             hidden = total - (limit or 0)
@@ -49,6 +53,16 @@ def expansion_lines(
             )
             return
         room -= len(terms)
+
+
+def selection_lines(phi: Expansion, style: Notation) -> Iterator[str]:
+    """Yield a warning if some terms were left out."""
+    plain = re.sub(r"[^A-Za-z0-9,]+", " ", phi.selection)
+    return (
+        style.prose(f"This is not the whole expansion: it keeps only {plain}.")
+        if plain
+        else iter(())
+    )
 
 
 def legend(

@@ -13,7 +13,7 @@ from plefka_sym.solvers.scheme import Scheme, largest_eigenvalue
 
 
 class Amp(Scheme):
-    """The layers are updated in turn. After the tilts, the state holds the means before the last."""
+    """The layers are updated in turn. After the tilts, a state holds the previous means."""
 
     name = "amp"
 

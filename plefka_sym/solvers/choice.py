@@ -34,8 +34,7 @@ def choices(model: Model) -> Iterator[Choice]:
     if Exact(model).cost <= EXACT_COST:
         yield Choice("exact", "the exact answer is affordable")
     _, coupling = model.parts(hollow=True)
-    short, long = min(coupling.sizes), max(coupling.sizes)
-    per_site = 2.0 * short**3 + 4.0 * short**2 * long * (len(coupling.sizes) - 1)
+    short, per_site = min(coupling.sizes), _per_site_cost(coupling)
     if isinstance(coupling, Rectangular) and coupling.is_operator and per_site > PER_SITE_COST:
         yield Choice("vamp", "an operator offers only products")
         return
@@ -99,3 +98,21 @@ def has_even_rows(coupling: Coupling) -> bool:
     last = len(coupling.sizes) - 1
     norms = coupling.squares_onto(last, np.ones(coupling.sizes[0]))
     return bool(norms.std() <= 0.3 * norms.mean())
+
+
+def affordable(model: Model) -> Iterator[tuple[str, int | None]]:
+    """Yield each method that takes at most about a minute, and then the orders of tap from 1 up."""
+    if Exact(model).cost <= 10 * EXACT_COST:
+        yield "exact", None
+    if _per_site_cost(model.coupling) <= 10 * PER_SITE_COST:
+        yield "adatap", None
+    if min(model.coupling.sizes) <= MOST_FACTORISED / 2:
+        yield "vamp", None
+    yield "amp", None
+    if not model.is_inference:
+        yield from (("tap", order) for order in range(1, 7))
+
+
+def _per_site_cost(coupling: Coupling) -> float:
+    short, long = min(coupling.sizes), max(coupling.sizes)
+    return 2.0 * short**3 + 4.0 * short**2 * long * (len(coupling.sizes) - 1)

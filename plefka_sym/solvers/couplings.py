@@ -76,8 +76,8 @@ class Coupling(ABC):
         """The matrix as an array, for the methods that factorise it."""
         if min(self.matrix.shape) > MAX_DENSE_SIDE or np.prod(self.matrix.shape, dtype=float) > 1e9:
             raise InputError(
-                f"a {' x '.join(map(str, self.matrix.shape))} matrix is too large to factorise; "
-                "the methods amp and tap only multiply by it"
+                f"a matrix of shape {self.matrix.shape} is too large to factorise; "
+                "amp and tap only multiply by it"
             )
         return to_dense(self.matrix)
 
@@ -89,7 +89,7 @@ class Coupling(ABC):
         """Return that matrix as an array, if it is small enough to invert."""
         if sum(self.sizes) > MAX_DENSE_SIDE:
             raise InputError(
-                f"a matrix over {sum(self.sizes):,} sites is too large; the limit is {MAX_DENSE_SIDE:,}"
+                f"a matrix over all the sites can have at most {MAX_DENSE_SIDE:,} rows"
             )
         return to_dense(self.whole())
 
@@ -101,10 +101,6 @@ class Coupling(ABC):
     @abstractmethod
     def uniform(self, u: Sequence[float], v: Sequence[float]) -> Block:
         """Solve the block with one u and one v for each layer, on the stored factorisation."""
-
-    @abstractmethod
-    def per_site(self, u: Vectors, v: Vectors) -> Block:
-        """Solve the block with a u and a v for each site, by inverting a matrix."""
 
 
 class Symmetric(Coupling):
@@ -142,12 +138,8 @@ class Symmetric(Coupling):
         gaps = u[0] - v[0] * values
         if gaps.min() <= 0:
             raise Inadmissible("the Gaussian block is not positive definite")
-        reaction = -np.mean(values / gaps) / np.mean(1 / gaps)
+        reaction = np.asarray(-np.mean(values / gaps) / np.mean(1 / gaps))
         return Block([reaction], np.log(gaps).sum(), lambda x: [vectors @ (x[0] @ vectors / gaps)])
-
-    def per_site(self, u: Vectors, v: Vectors) -> Block:
-        inverse, reactions, log_det = invert_block(u[0], v[0], self.dense)
-        return Block([reactions], log_det, lambda x: [inverse @ x[0]])
 
 
 def invert_block(u: Array, v: Array, matrix: Array) -> tuple[Array, Array, float]:

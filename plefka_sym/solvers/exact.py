@@ -59,7 +59,9 @@ class Exact:
         own, other = self._summed, self.coupling.other(self._summed)
         layer = self.layers[own]
         weights, values, _ = _components(layer)
-        for states in _configurations(weights.shape, sum(self.coupling.sizes)):
+        for states in _configurations(
+            np.full(layer.size, weights.shape[1]), sum(self.coupling.sizes)
+        ):
             x, weight = (table[np.arange(layer.size), states] for table in (values, weights))
             log_weight = np.log(weight).sum(axis=1) + x @ layer.own[1] - x * x @ layer.own[0] / 2
             field = self.model.beta * self.coupling.onto(other, x.T).T
@@ -98,7 +100,7 @@ class Exact:
         matrix -= np.diag(a)
         size, shown = len(matrix), slice(len(matrix) - self.model.size, None)
         shapes = [table[0].shape for table in tables]
-        counts = np.concatenate([np.full(*shape) for shape in shapes])
+        counts = np.concatenate([np.full(sites, count) for sites, count in shapes])
         for states in _configurations(counts, size**2):
             by_layer = np.split(states, np.cumsum(self.coupling.sizes)[:-1], axis=1)
             log_weight, centre, width = (
@@ -114,7 +116,7 @@ class Exact:
             sign, log_det = np.linalg.slogdet(block)
             if (sign <= 0).any():
                 raise InputError(
-                    "with no noise, these observations have no density; give the channel a small variance"
+                    "with no noise these observations have no density; give the channel some"
                 )
             covariance = np.linalg.solve(block, width[:, :, None] * np.eye(size))
             pull = h + centre @ matrix
@@ -201,9 +203,8 @@ def _state_table(layer: Layer) -> Array:
     )
 
 
-def _configurations(counts: Array | tuple[int, ...], numbers_each: int) -> Iterator[Array]:
+def _configurations(radices: Array, numbers_each: int) -> Iterator[Array]:
     """Yield all choices of a component at each site, in batches of bounded memory."""
-    radices = np.full(*counts) if isinstance(counts, tuple) else counts
     strides = np.cumprod([1, *radices])
     step = max(1, _NUMBERS_AT_ONCE // numbers_each)
     for start in range(0, strides[-1], step):

@@ -59,7 +59,7 @@ class Layer:
 
     def moments(self, tilt: Array, order: int = 2) -> Array:
         """Return the rows log z, m, v, κ3, … under a tilt."""
-        a, b = tilt + self.own
+        a, b = tilt[0] + self.own[0], tilt[1] + self.own[1]
         if not (a > self.law.min_precision).all() and (tilt.any() or self.own.any()):
             raise Inadmissible("a site's tilted prior cannot be normalised")
         return np.asarray(self.law.tilted(a, b, order))

@@ -56,7 +56,7 @@ class Model:
         for layer in layers:
             if unknown := layer.law.unknown:
                 raise InputError(
-                    f"{layer.law!r} needs a value for {' and '.join(unknown)}; only a GLM learns them"
+                    f"{layer.law!r} needs its {' and '.join(unknown)}; only a GLM learns them"
                 )
         self.layers, self.beta = tuple(layers), float(reals(beta, "beta", dimensions=0))
         return self
@@ -94,7 +94,7 @@ class Pairwise(Model):
         symmetrise: bool = False,
     ) -> None:
         self.coupling = Symmetric(as_symmetric(J, symmetrise=symmetrise))
-        self._set([Layer.of(prior, fields, *self.coupling.sizes)], beta)
+        self._set([Layer.of(prior, fields, self.coupling.sizes[0])], beta)
 
     @property
     def J(self) -> Matrix:
@@ -126,7 +126,10 @@ class Pairwise(Model):
         return (Layer(layer.law, own),), self.coupling.hollow
 
     def describe(self) -> str:
-        return f"{self.size:,} sites, {self.prior.describe()}; weight exp(beta/2 x.J.x + h.x) at beta = {self.beta:g}"
+        return (
+            f"{self.size:,} sites, {self.prior.describe()}; "
+            f"weight exp(beta/2 x.J.x + h.x) at beta = {self.beta:g}"
+        )
 
 
 class Bipartite(Model):
@@ -179,9 +182,12 @@ class Bipartite(Model):
         return list(map(Layer.of, priors, fields, self.coupling.sizes, names))
 
     def describe(self) -> str:
-        rows, columns = (f"{x.law.describe()}" for x in self.layers)
+        rows, columns = (x.law.describe() for x in self.layers)
         M, N = self.coupling.sizes
-        return f"{M:,} rows, {rows}; {N:,} columns, {columns}; weight exp(beta h.F.x + fields) at beta = {self.beta:g}"
+        return (
+            f"{M:,} rows, {rows}; {N:,} columns, {columns}; "
+            f"weight exp(beta h.F.x + fields) at beta = {self.beta:g}"
+        )
 
 
 class GLM(Model):
@@ -265,4 +271,7 @@ class GLM(Model):
 
     def describe(self) -> str:
         M, N = self.coupling.sizes
-        return f"{N:,} unknowns, {self.prior.describe()}; {M:,} observations, {self.channel.describe()}"
+        return (
+            f"{N:,} unknowns, {self.prior.describe()}; "
+            f"{M:,} observations, {self.channel.describe()}"
+        )

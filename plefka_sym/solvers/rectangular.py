@@ -75,7 +75,7 @@ class Rectangular(Coupling):
             return super().dense
         if not self.is_factorised:
             raise InputError(
-                "this operator is too large to hold as a matrix; the method vamp needs only its products"
+                "this operator is too large to hold; the method vamp needs only its products"
             )
         columns = self.onto(1 - self._short, np.eye(min(self.sizes)))
         return columns if self._short else columns.T
@@ -90,7 +90,7 @@ class Rectangular(Coupling):
 
     @cached_property
     def gram(self) -> Gram:
-        """The smaller Gram matrix: a multiple of 1, factorised, or probed and solved by iteration."""
+        """The smaller Gram matrix: a multiple of 1, factorised, or solved by iteration."""
         size = min(self.sizes)
         probe = np.random.default_rng(0).standard_normal(size)
         image = self.gram_times(probe)
@@ -110,7 +110,9 @@ class Rectangular(Coupling):
             to_dense(wide @ wide.T), driver="evd", overwrite_a=True, check_finite=False
         )
         if values[0] < 1e-11 * values[-1]:  # Squaring F has lost its small singular values.
-            vectors, singular, _ = np.linalg.svd(np.linalg.qr(to_dense(wide).T, mode="r").T)
+            vectors, singular, _ = np.linalg.svd(
+                scipy.linalg.qr(to_dense(wide).T, mode="r")[0][: len(values)].T
+            )
             values = np.where(singular > 1e-15 * singular[0], singular, 0) ** 2
         return Gram(
             values, np.ones(len(values)), lambda p, q, x: vectors @ (x @ vectors / (p - q * values))
@@ -126,7 +128,8 @@ class Rectangular(Coupling):
         values, counts = [], []
         for _ in range(probes):
             now, before = rng.choice([-1, 1], size) / np.sqrt(size), np.zeros(size)
-            diagonal, beside = [], [0.0]
+            diagonal: list[float] = []
+            beside = [0.0]
             while len(diagonal) < _LANCZOS_STEPS and (
                 not diagonal or beside[-1] > 1e-10 * max(diagonal)
             ):
@@ -167,12 +170,11 @@ class Rectangular(Coupling):
         )
 
     def per_site(self, u: Vectors, v: Vectors) -> Block:
+        """Solve the block with a u and a v for each site, by inverting on the shorter side."""
         short, long = self._short, 1 - self._short
         wide = self.dense.T if short else self.dense
-        if not u[long].all() or (
-            (v[short] >= 0).all() and (v[long] >= 0).all() and u[long].min() < 0
-        ):
-            raise Inadmissible("the Gaussian block is not positive definite")
+        if not u[long].all():
+            raise Inadmissible("the Gaussian block is singular")
         inverse, near, log_det = invert_block(
             u[short], v[short], wide * (v[long] / u[long]) @ wide.T
         )

@@ -10,14 +10,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from plefka_sym.errors import InputError
 from plefka_sym.evaluation.matrices import Array
-from plefka_sym.solvers.couplings import Vectors
+from plefka_sym.solvers.couplings import MAX_DENSE_SIDE, Vectors
 from plefka_sym.solvers.layers import Inadmissible
 from plefka_sym.solvers.loop import Step
 from plefka_sym.solvers.models import Model
+
+_LEAST_NOISE = 1e-9
+"""A channel's least u = Δ/(Δ + V). It keeps a noiseless block invertible, and moves no mean."""
 
 
 class Scheme(ABC):
@@ -52,11 +57,27 @@ class Scheme(ABC):
         return iter(())
 
     def covariance(self, state: Array) -> Array:
-        """Return the covariance of the Gaussian block, over all the layers' sites."""
-        v = np.concatenate([rows[2] for rows in self.all_moments(state)])
-        a = np.concatenate([tilt[0] for tilt in self.tilts(state)])
-        block = np.diag(1 - a * v) - self.beta * v[:, None] * self.coupling.whole_dense()
-        return np.asarray(np.linalg.solve(block, np.diag(v)))
+        """Return the covariance of the reported sites in the Gaussian block."""
+        v = [rows[2] for rows in self.all_moments(state)]
+        u = self._stiffness([tilt[0] for tilt in self.tilts(state)], v)
+        if self.model.is_inference:  # Sum the channel out first: there may be many observations.
+            F = self.coupling.dense
+            if F.shape[1] > MAX_DENSE_SIDE:
+                raise InputError(f"a covariance can have at most {MAX_DENSE_SIDE:,} rows")
+            matrix, u, v = F.T * (v[0] / u[0]) @ F, u[1:], v[1:]
+        else:
+            matrix = self.beta * self.coupling.whole_dense()
+        variances = np.concatenate(v)
+        block = np.diag(np.concatenate(u)) - variances[:, None] * matrix
+        return np.asarray(np.linalg.solve(block, np.diag(variances)))
+
+    def _stiffness(self, a: Vectors, v: Vectors) -> list[Any]:
+        """Return u = 1 − a v for each layer."""
+        u = [1 - x * y for x, y in zip(a, v, strict=True)]
+        return [
+            np.maximum(x, _LEAST_NOISE) if layer.is_hidden else x
+            for x, layer in zip(u, self.layers, strict=True)
+        ]
 
     def start(self, tilts: Vectors) -> Array:
         """Return a state with these tilts."""

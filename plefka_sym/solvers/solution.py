@@ -81,7 +81,7 @@ class Solution:
 
     @property
     def residual(self) -> float:
-        """The largest change of a mean or a variance in one more undamped step, in its own units."""
+        """The largest change of a moment in one more undamped step, in its layer's units."""
         return self._point.residual if self._point else 0.0
 
     @property
@@ -129,7 +129,11 @@ class Solution:
     @cached_property
     def error(self) -> float | None:
         """For ``tap``, an estimate of the largest error of a mean, from the neighbouring order."""
-        return trust.neighbour_gap(self._tap, self.tilts, self.mean) if self._tap else None
+        return (
+            trust.neighbour_gap(self._tap, self._point.state, self.mean)
+            if self._tap and self._point
+            else None
+        )
 
     def correction(self, order: int = 4) -> float:
         """Return the terms of Φ up to an order that this method neglects, at its solution.
@@ -147,8 +151,7 @@ class Solution:
         """Return the covariance of the sites, by linear response."""
         if isinstance(self._source, Exact):
             return self._source.covariance()
-        shown = slice(-len(self.mean), None)
-        matrix = self._source.scheme.covariance(self._source.state)[shown, shown]
+        matrix = self._source.scheme.covariance(self._source.state)
         return np.asarray((matrix + matrix.T) / 2)
 
     def marginals(self) -> Array | tuple[Array, ...]:
@@ -157,20 +160,20 @@ class Solution:
         The states are the prior's values, or zero and non-zero for a sparse prior. The two layers
         of a bipartite model are stacked if they have as many states, and otherwise come as a pair.
         """
-        tables = []
-        for n, layer in enumerate(self._point.scheme.layers if self._point else self.model.layers):
-            if not layer.is_hidden:
-                is_exact = isinstance(self._source, Exact)
-                tables.append(
-                    self._source.marginals(n)
-                    if is_exact
-                    else layer.law.marginals(*(self.tilts[n] + layer.own))
-                )  # type: ignore[union-attr]
+        source = self._source
+        if isinstance(source, Exact):
+            tables = [source.marginals(n) for n, x in enumerate(source.layers) if not x.is_hidden]
+        else:
+            pairs = zip(source.scheme.layers, self.tilts, strict=True)
+            tables = [x.law.marginals(*(tilt + x.own)) for x, tilt in pairs if not x.is_hidden]
         return np.vstack(tables) if len({x.shape[1] for x in tables}) == 1 else tuple(tables)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields, as plain numbers, strings and arrays."""
-        names = "method order reason converged stable stability iterations residual degeneracy shrinking error contributions log_partition mean variance"
+        names = (
+            "method order reason converged stable stability iterations residual degeneracy "
+            "shrinking error contributions log_partition mean variance"
+        )
         result = {"model": self.model.describe()} | {x: getattr(self, x) for x in names.split()}
         laws = [layer.law for layer in self.model.layers]
         learned = {

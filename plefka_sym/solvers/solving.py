@@ -11,10 +11,10 @@ from plefka_sym.errors import ConvergenceError, InputError, one_of, whole_number
 from plefka_sym.evaluation.sums import BUDGET
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.priors.parameters import reals
+from plefka_sym.solvers.adatap import AdaTap
 from plefka_sym.solvers.amp import Amp
 from plefka_sym.solvers.choice import choices
 from plefka_sym.solvers.couplings import Vectors
-from plefka_sym.solvers.ec import AdaTap, Vamp
 from plefka_sym.solvers.exact import Exact
 from plefka_sym.solvers.models import Model
 from plefka_sym.solvers.scheme import Scheme
@@ -22,6 +22,7 @@ from plefka_sym.solvers.search import History, Iterate, Settings, search
 from plefka_sym.solvers.solution import Solution
 from plefka_sym.solvers.starts import check_normalisable, tilts_at
 from plefka_sym.solvers.tap import Tap
+from plefka_sym.solvers.vamp import Vamp
 
 METHODS = ("tap", "amp", "vamp", "adatap", "exact")
 
@@ -104,7 +105,7 @@ def solve(
         return _solve(model, one_of(method, METHODS, "method"), settings, start, budget, **options)
 
     failures: list[str] = []
-    first: Solution | ConvergenceError | None = None
+    first: ConvergenceError | None = None
     for name, reason, suggested in choices(model):
         try:
             solution = _solve(model, name, settings, start, budget, order=suggested)
@@ -131,11 +132,11 @@ def _solve(
         exact = Exact(model)
         if np.isinf(exact.cost):
             raise InputError(
-                "the exact method needs known parameters, and sites with few values or Gaussian mixtures"
+                "the exact method needs known parameters, and discrete or mixture priors"
             )
         if exact.cost > budget:
             raise InputError(
-                f"the exact answer costs over {exact.cost:.0e} operations, and the budget is {budget:.0e}"
+                f"the exact answer costs {exact.cost:.0e} operations; the budget is {budget:.0e}"
             )
         return Solution.of(exact, history)
     makers: dict[str, Callable[[], Scheme]] = {

@@ -46,7 +46,7 @@ def _inference_tilts(scheme: Scheme, tilt: Array) -> list[Array]:
 
 
 def spectral_tilts(scheme: Scheme) -> list[Array]:
-    """Start a channel that hides the sign of Fx, where zero is a fixed point, from a spectral guess.
+    """Start from a spectral guess, since zero is a fixed point if the sign of Fx is hidden.
 
     The guess is the top eigenvector of Fᵀ T F, where T is the transformation of the observations
     that Mondelli and Montanari (2019) show to be best.
@@ -129,7 +129,7 @@ def ordered_direction(scheme: Scheme) -> tuple[list[Array], float, float]:
 
 
 def broken_symmetries(scheme: Scheme, mean: Array) -> int:
-    """Count the connected parts whose sites can all be reflected, and whose means are not central."""
+    """Count the connected parts that can be reflected whole, and whose means are off centre."""
     if scheme.model.is_inference:
         layer = scheme.layers[1]
         is_even = (

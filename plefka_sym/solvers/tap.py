@@ -42,7 +42,7 @@ class Tap(Scheme):
         super().__init__(model, hollow=True)
         if model.is_inference:
             raise InputError(
-                "a GLM's second-order TAP equations are solved by the method amp; or use vamp, adatap or exact"
+                "a GLM takes amp, which solves its TAP equations, vamp, adatap or exact"
             )
         natural = spins or tuple(map(_family, self.layers))
         self.is_selection = expansion is not None
@@ -208,7 +208,7 @@ def _adapted(given: Expansion, natural: tuple[Spins, ...]) -> Expansion:
             or (is_pair and ours.name == "ising")
         ):
             raise InputError(
-                f"an expansion for {theirs.name} spins does not fit this prior; use spins={ours.name!r}"
+                f"{theirs.name} spins do not fit this prior; expand with spins={ours.name!r}"
             )
         chosen.append(theirs if theirs.fixed < ours.fixed else ours)
     if given.order > MAX_ORDER:

@@ -9,7 +9,6 @@ import numpy as np
 from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.expansion.spins import Gaussian
-from plefka_sym.solvers.couplings import Vectors
 from plefka_sym.solvers.search import History, Point, Settings, search
 from plefka_sym.solvers.tap import Tap
 
@@ -29,20 +28,27 @@ def is_shrinking(point: Point, contributions: Mapping[int, Mapping[str, float]])
     return not has_grown and point.scheme.second_order_stability(point.state) < 1
 
 
-def neighbour_gap(scheme: Tap, tilts: Vectors, mean: Array) -> float:
-    """Return the largest change of a mean at the next order or, if that is too costly, the last."""
+def neighbour_gap(scheme: Tap, state: Array, mean: Array) -> float:
+    """Return the largest change of a mean at the next order that adds anything.
+
+    If that is too costly, the order before serves, which overestimates the error.
+    """
+    budget = max(_SMALL_COST, 3 * scheme.cost)
     try:
-        other = Tap(
-            scheme.model,
-            scheme.order + (not scheme.is_selection),
-            budget=max(_SMALL_COST, 3 * scheme.cost),
-        )
+        other = Tap(scheme.model, scheme.order + (not scheme.is_selection), budget=budget)
+        if (
+            not scheme.is_selection
+            and not any(other.contributions(state)[other.order].values())
+            and state.any()
+        ):
+            other = Tap(scheme.model, scheme.order + 2, budget=budget)
     except InputError:
         if scheme.order == 1:
             return np.inf
         other = Tap(scheme.model, scheme.order - 1, budget=np.inf)
     try:
-        point = search(other, Settings(tolerance=1e-12, max_iterations=200), History(), tilts)
+        settings = Settings(tolerance=1e-12, max_iterations=200)
+        point = search(other, settings, History(), scheme.tilts(state))
     except ConvergenceError:
         return np.inf
     gap = float(np.abs(point.moments[0] - mean).max())

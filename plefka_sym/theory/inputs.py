@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from plefka_sym.errors import InputError
+from plefka_sym.evaluation.matrices import as_symmetric, to_dense
 from plefka_sym.priors import Ising, Prior
 from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
@@ -21,7 +22,7 @@ def square_law(spectrum: Any) -> Law:
     """Return a law as it is, or that of a symmetric matrix or of a list of eigenvalues."""
     if isinstance(spectrum, RectangularLaw):
         raise InputError(f"{spectrum!r} is rectangular, but this model needs a symmetric matrix")
-    law = spectrum if isinstance(spectrum, Law) else Empirical(_mirrored(spectrum))
+    law = spectrum if isinstance(spectrum, Law) else Empirical(_spectrum_or_matrix(spectrum))
     _need_numbers(law)
     return law
 
@@ -77,12 +78,10 @@ def dense(matrix: Any, name: str = "the matrix") -> Array:
     return reals(matrix.toarray() if hasattr(matrix, "toarray") else matrix, name, "finite", 2)
 
 
-def _mirrored(spectrum: Any) -> Array:
-    """Fill in a square matrix of which one strict triangle is all zero."""
-    J = dense(spectrum)
-    if J.ndim == 2 and J.shape == J.T.shape and not (np.tril(J, -1).any() and np.triu(J, 1).any()):
-        return np.asarray(J + J.T - np.diag(J.diagonal()))
-    return J
+def _spectrum_or_matrix(spectrum: Any) -> Array:
+    """Read a square matrix by the rules for couplings, and leave a list of eigenvalues as it is."""
+    values = dense(spectrum)
+    return to_dense(as_symmetric(values, is_complex=True)) if values.ndim == 2 else values
 
 
 def _need_numbers(law: Law | RectangularLaw) -> None:

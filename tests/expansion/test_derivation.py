@@ -20,22 +20,25 @@ def test_the_first_six_derivatives():
     ]
 
 
-@pytest.mark.parametrize("order", [7, 9, 13, 21])
-def test_odd_orders_follow_faa_di_bruno(order):
+@pytest.mark.parametrize("order", [7, 8, 9, 12, 21])
+def test_high_orders_follow_faa_di_bruno(order):
     """Φ is stationary in the multipliers, so it is log Z's series in the first half of them."""
     expected = {}
-    for parts in sympy.utilities.iterables.partitions(order, k=order // 2):
+    for parts in sympy.utilities.iterables.partitions(order, k=(order - 1) // 2):
         ways = math.prod(math.factorial(k) ** n * math.factorial(n) for k, n in parts.items())
         operators = tuple(sorted(k for k, n in parts.items() for _ in range(n)))
         expected[operators,] = (-1) ** len(operators) * math.factorial(order) // ways
-    assert ps.derive(order).formula.terms == expected
+    terms = dict(ps.derive(order).formula.terms)
+    if order % 2 == 0:  # The middle operator is stationary too, which leaves only its square.
+        assert terms.pop(((order // 2,) * 2,)) == -math.comb(order, order // 2) // 2
+    assert terms == expected
 
 
 def test_moments():
     U, V, mean = sympy.Symbol("U"), sympy.Symbol("V_2"), sympy.Function("mean")
     assert ps.derive(5).formula.in_moments().to_sympy() == sympy.expand(
         -(mean(U**5) - 10 * mean(U**3) * mean(U**2))
-        + 10 * (mean(U**3 * V) - 3 * mean(U**2) * mean(U * V))
+        + 10 * mean(U**3 * V)
         - 15 * mean(U * V**2)
     )
 

@@ -1,0 +1,70 @@
+"""``plefka equations``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import plefka_sym as ps
+from plefka_sym.cli import options
+
+if TYPE_CHECKING:
+    from plefka_sym.expansion.equations import Equations
+    from plefka_sym.resummation.cycles import ResummedEquations
+
+_FORMATS = ("text", "latex", "sympy")
+
+
+@click.command(context_settings=options.NUMBERS_MAY_BE_NEGATIVE)
+@click.argument("order", type=options.Order(), required=False)
+@options.spin_options
+@click.option(
+    "--resum",
+    metavar="LAW",
+    help="Resum for a law: sk, rom, hopfield:alpha=1/10, iid, ..., or `any` for any R.",
+)
+@click.option("--unrestricted", is_flag=True, help="Write unrestricted sums, as one would in code.")
+@options.format_option(*_FORMATS)
+@options.output_option
+def equations(
+    order: int | None,
+    resum: str | None,
+    unrestricted: bool,
+    form: str | None,
+    output: Path | None,
+    **spins: Any,
+) -> None:
+    """Print the TAP equations of an ORDER (2 by default), or the resummed ones."""
+    from plefka_sym.expansion.equations import check_order
+
+    form = options.chosen_format(form, output, *_FORMATS)
+    order = (8 if resum else 2) if order is None else order
+    check_order(order, not unrestricted)
+    shown: Equations | ResummedEquations
+    if resum is None:
+        shown = ps.expand(order, **spins).tap_equations(distinct=not unrestricted)
+    else:
+        law = None if resum == "any" else _law(resum)
+        if isinstance(law, ps.spectra.RectangularLaw):
+            spins["columns"] = spins["columns"] or spins["spins"]
+        shown = ps.expand(order, **spins).resum(law).tap_equations()
+    if form == "sympy":
+        from plefka_sym.expansion.symbolic import script_lines
+
+        options.emit(script_lines("equations", shown.to_sympy()), output)
+    else:
+        options.emit_formulas(shown.lines, form, output)
+
+
+def _law(text: str) -> Any:
+    """Build a law. An alpha that is left out stays a symbol."""
+    import inspect
+
+    import sympy
+
+    maker = ps.spectra.LAWS.get(text.lower().replace("_", "-"))
+    if maker is not None and list(inspect.signature(maker).parameters) == ["alpha"]:
+        return maker(sympy.Symbol("alpha"))  # type: ignore[call-arg]
+    return options.build(text, ps.spectra.LAWS, "law")

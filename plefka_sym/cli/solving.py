@@ -1,0 +1,242 @@
+"""``plefka solve`` and ``plefka infer``."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import plefka_sym as ps
+from plefka_sym.cli import options
+from plefka_sym.cli.sweeps import number
+from plefka_sym.errors import ConvergenceError, InputError
+
+if TYPE_CHECKING:
+    from plefka_sym.solvers.models import Model
+    from plefka_sym.solvers.solution import Solution
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_COMPARED_STEP = 1e10
+
+_method_options = options.stack(
+    click.option(
+        "--method",
+        metavar="M",
+        help="tap, amp, vamp, adatap or exact. Default: the best that suits.",
+    ),
+    click.option(
+        "--spectrum", metavar="LAW", help="For vamp: a named law, such as sk or iid:alpha=0.5."
+    ),
+    click.option(
+        "--damping",
+        type=float,
+        help="The weight of the old iterate; 0 is plain. Default: adaptive.",
+    ),
+    click.option("--tolerance", type=float, default=1e-9, show_default=True),
+    click.option("--max-iterations", type=int, default=1000, show_default=True),
+    click.option("--key", metavar="NAME", help="Which array, or columns, of the matrix's file."),
+    click.option("--layout", metavar="WORDS", help="How to read the matrix's text, if ambiguous."),
+    click.option("--vector-key", metavar="NAME", help="The same as --key, for the vectors' files."),
+    click.option("--vector-layout", metavar="WORDS", help="The same as --layout, for those."),
+    click.option("--compare", is_flag=True, help="Tabulate the affordable orders and methods."),
+    click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON."),
+    options.output_option,
+)
+
+
+@click.command()
+@click.argument("couplings", type=_FILE)
+@click.option("--fields", metavar="FILE", help="A file of fields, or one number for all sites.")
+@click.option("--beta", default="1", metavar="B", show_default=True)
+@click.option(
+    "--prior",
+    default="ising",
+    metavar="P",
+    show_default=True,
+    help="Such as binary, or discrete:values=-1,0,1,weights=1,2,1.",
+)
+@click.option("--columns", metavar="P", help="Make it bipartite, with this prior on the columns.")
+@click.option("--column-fields", metavar="FILE", help="The fields on the columns.")
+@click.option("--symmetrise", is_flag=True, help="Use (J + J^T)/2.")
+@click.option("--order", type=int, metavar="K", help="The order of the TAP equations; implies tap.")
+@_method_options
+def solve(
+    couplings: Path,
+    fields: str | None,
+    beta: str,
+    prior: str,
+    columns: str | None,
+    column_fields: str | None,
+    symmetrise: bool,
+    **rest: Any,
+) -> int:
+    """Solve the model with the weight exp(beta/2 x.J.x + h.x), with J read from COUPLINGS."""
+    files = _Files(rest)
+    laws = [options.build(x, ps.priors.PRIORS, "prior") for x in (prior, columns) if x]
+    J = files.matrix(couplings)
+    h = files.fields(fields, J.shape[0])
+    if columns:
+        pair = h, files.fields(column_fields, J.shape[1])
+        return _run(ps.Bipartite(J, laws, pair, number(beta, "--beta")), **rest)
+    if column_fields or J.shape[0] != J.shape[1]:
+        raise InputError(
+            f"a {J.shape[0]} x {J.shape[1]} matrix with two layers needs --columns PRIOR"
+        )
+    return _run(ps.Pairwise(J, laws[0], h, number(beta, "--beta"), symmetrise=symmetrise), **rest)
+
+
+@click.command()
+@click.argument("matrix", type=_FILE)
+@click.argument("observations", type=_FILE)
+@click.option(
+    "--prior",
+    required=True,
+    metavar="P",
+    help="Such as gauss-bernoulli:density=0.1. What is left out is learned.",
+)
+@click.option(
+    "--channel",
+    required=True,
+    metavar="C",
+    help="Such as gaussian:variance=1e-4, sign or logistic.",
+)
+@_method_options
+def infer(matrix: Path, observations: Path, prior: str, channel: str, **rest: Any) -> int:
+    """Infer x from OBSERVATIONS of MATRIX times x, seen through a channel."""
+    files = _Files(rest)
+    law = options.build(prior, ps.priors.PRIORS, "prior")
+    likelihood = options.build(channel, ps.channels.CHANNELS, "channel")
+    F = files.matrix(matrix)
+    return _run(ps.GLM(F, files.vector(observations, F.shape[0]), law, likelihood), **rest)
+
+
+class _Files:
+    """Reads the inputs as the options say, and takes those options out of ``given``."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        from plefka_sym.files.results import result_format
+
+        self._matrix = {name: given.pop(name) for name in ("key", "layout")}
+        self._vector = {name: given.pop(f"vector_{name}") for name in ("key", "layout")}
+        self._output = given["output"]
+        if self._output:
+            result_format(self._output)
+
+    def matrix(self, path: Path) -> Any:
+        from plefka_sym.files.arrays import read_matrix
+
+        return read_matrix(self._input(path), **self._matrix)
+
+    def vector(self, path: Path, length: int) -> Any:
+        from plefka_sym.files.arrays import read_vector
+
+        try:
+            return read_vector(self._input(path), length=length, **self._vector)
+        except InputError as error:
+            message = (
+                str(error).replace("--key", "--vector-key").replace("--layout", "--vector-layout")
+            )
+            raise InputError(message) from None
+
+    def fields(self, text: str | None, length: int) -> Any:
+        if text is None:
+            return None
+        if not Path(text).exists() and not text.strip("0123456789.eE+-/"):
+            return number(text, "a field")
+        return self.vector(Path(text), length)
+
+    def _input(self, path: Path) -> Path:
+        if self._output and self._output.exists() and path.exists() and path.samefile(self._output):
+            raise InputError(f"{path} is an input; write the result to another file")
+        return path
+
+
+def _run(
+    model: Model,
+    compare: bool,
+    as_json: bool,
+    output: Path | None,
+    spectrum: str | None,
+    **settings: Any,
+) -> int:
+    from plefka_sym.files.results import save_solution, to_json
+
+    law = options.build(spectrum, ps.spectra.LAWS, "law") if spectrum else None
+    if compare:
+        if output or law or settings.pop("method") or settings.pop("order", None):
+            raise InputError(
+                "--compare prints a table of all methods; drop -o, --method, --order and --spectrum"
+            )
+        options.emit(_comparison(model, settings, as_json))
+        return 0
+    try:
+        solution = ps.solve(model, spectrum=law, **settings)
+    except ConvergenceError as error:
+        if error.solution is None:
+            raise
+        solution = error.solution
+    # The last iterate of a failed run must not replace an earlier result.
+    if output and solution.converged:
+        save_solution(solution, output)
+    options.emit([to_json(solution)] if as_json else _verdict(solution, output))
+    return 0 if solution.stable else 1
+
+
+def _verdict(solution: Solution, output: Path | None) -> Iterator[str]:
+    for line in solution.verdict():
+        yield from textwrap.wrap(line, 100, subsequent_indent="  ")
+    if not solution.converged:
+        return
+    means = " ".join(f"{x:.4g}" for x in solution.mean[:8])
+    yield f"Means: {means}" + " ..." * (len(solution.mean) > 8)
+    yield f"Wrote {output}." if output else "Use -o FILE.json, .csv or .npz for the full result."
+
+
+def _comparison(model: Model, settings: dict[str, Any], as_json: bool) -> list[str]:
+    """Solve by every affordable method, and compare with the exact means or else the default's."""
+    from plefka_sym.files.results import portable
+    from plefka_sym.solvers.choice import affordable
+
+    found: dict[str, Solution | None] = {}
+    for method, order in affordable(model):
+        name = f"tap, order {order}" if order else method
+        try:
+            found[name] = ps.solve(
+                model, method, order=order, budget=_COMPARED_STEP if order else 1e11, **settings
+            )
+        except ConvergenceError:
+            found[name] = None
+        except InputError:
+            if not (order and order > 1):  # Only a higher order can be too costly.
+                raise
+            break
+    best = found.get("exact") or ps.solve(model, **settings)
+    rows = [
+        {
+            "method": name,
+            "state": "no convergence" if x is None else "stable" if x.stable else "unstable",
+            "iterations": x and x.iterations,
+            "log_partition": x and x.log_partition,
+            "largest_gap": x and float(abs(x.mean - best.mean).max()),
+        }
+        for name, x in found.items()
+    ]
+    if as_json:
+        return [json.dumps(portable({"version": 1, "reference": best.method, "rows": rows}))]
+    forms = ("", "", "d", ".8g", ".1e")
+    cells = (
+        ["" if x is None else format(x, form) for x, form in zip(row.values(), forms, strict=True)]
+        for row in rows
+    )
+    header = [
+        "method",
+        "state",
+        "iterations",
+        "log Z",
+        f"largest gap to the means of {best.method}",
+    ]
+    return [*textwrap.wrap(f"Model: {model.describe()}.", 100), *options.table_lines(header, cells)]

@@ -1,0 +1,95 @@
+"""adaTAP: expectation consistency with one variance for each site."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from plefka_sym.evaluation.matrices import Array
+from plefka_sym.solvers.couplings import Block, Vectors, invert_block
+from plefka_sym.solvers.ec import Consistency
+from plefka_sym.solvers.layers import Inadmissible
+from plefka_sym.solvers.loop import Step
+from plefka_sym.solvers.models import Model
+from plefka_sym.solvers.rectangular import Rectangular
+from plefka_sym.solvers.scheme import largest_eigenvalue
+
+_LONGEST = 0.7
+_STIFFENINGS = (0, *4.0 ** np.arange(-3, 9))
+
+
+class AdaTap(Consistency):
+    """Each step inverts a matrix."""
+
+    name = "adatap"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model, hollow=True)
+        self._stiffening = 0.0
+
+    def step(self, state: Array) -> Step:
+        step = super().step(state)
+        # A state that needed a stiffer block is no solution, whatever its update.
+        return step._replace(residual=max(step.residual, self._stiffening))
+
+    def _block(self, a: Vectors, v: Vectors) -> tuple[Vectors, Block]:
+        """Where the block is not positive definite, a stiffer one proposes the step."""
+        for self._stiffening in _STIFFENINGS:
+            used = [
+                x if layer.is_hidden else x - self._stiffening / np.maximum(y, 1e-3 * y.mean() or 1)
+                for x, y, layer in zip(a, v, self.layers, strict=True)
+            ]
+            with suppress(Inadmissible):
+                if isinstance(self.coupling, Rectangular) and self.model.is_inference:
+                    return used, self.coupling.per_site(self._stiffness(used, v), v)
+                return used, self._newton_block(np.concatenate(used), np.concatenate(v))
+        raise Inadmissible("the Gaussian block is not positive definite")
+
+    @cached_property
+    def _matrix(self) -> Array:
+        return self.beta * self.coupling.whole_dense()
+
+    def _newton_block(self, a: Array, v: Array) -> Block:
+        """Move the reactions by Newton's method, towards those that give the block the variances v.
+
+        That problem is convex. Taking each site's cavity reaction as it comes would overshoot by
+        1/(1 − κ), with κ the stability number, and leave the positive definite matrices.
+        """
+        import scipy.linalg
+
+        inverse, cavity, log_det = invert_block(1 - a * v, v, self._matrix)
+        floor = np.maximum(v, 1e-200)
+        gradient = inverse.diagonal() * floor * (cavity - a)
+        change = scipy.linalg.cho_solve(
+            scipy.linalg.cho_factor(inverse * inverse.T, overwrite_a=True), gradient
+        )
+        # The block stays positive definite while the eigenvalues of inverse × change are below 1.
+        if np.sqrt(abs(gradient @ change)) > _LONGEST:
+            change *= _LONGEST / max(
+                _LONGEST, largest_eigenvalue(lambda x: inverse @ (change * x), len(v), 0.05)[0]
+            )
+        ends = np.cumsum(self.coupling.sizes)[:-1]
+        return Block(
+            np.split(a + change / floor, ends),
+            log_det,
+            lambda x: np.split(inverse @ np.concatenate(x), ends),
+        )
+
+    def stability(self, state: Array) -> float:
+        """Return 1 − 1/λ, where λ is the largest eigenvalue of the squared correlations."""
+        squares = self._correlations(state) ** 2
+        return 1 - 1 / max(largest_eigenvalue(squares.__matmul__, len(squares), 1e-3)[0], 1)
+
+    def objections(self, state: Array) -> Iterator[str]:
+        if not self.model.is_inference:
+            correlations = self._correlations(state)
+            top = largest_eigenvalue(correlations.__matmul__, len(correlations), 1e-3)[0]
+            yield from self._condensation(top / len(correlations))
+
+    def _correlations(self, state: Array) -> Array:
+        covariance = self.covariance(state)
+        root = np.sqrt(np.where(covariance.diagonal() > 1e-200, covariance.diagonal(), np.inf))
+        return np.clip(covariance / root / root[:, None], -1, 1)
