@@ -2,29 +2,112 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from plefka_sym.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
 
 Result = TypeVar("Result")
+Arguments = tuple[Any, ...]
+_Submit = Callable[[Callable[..., Any], Arguments], Future[Any]]
 
 
 def run_batches(
-    function: Callable[..., Result], batches: Iterable[tuple[Any, ...]], executor: Executor | None
-) -> Iterator[Result]:
-    """Yield ``function(*batch)`` for each batch, in order, whoever computes it."""
+    function: Callable[..., Result],
+    batches: Iterable[Arguments],
+    executor: Executor | None,
+    common: Arguments = (),
+) -> Generator[Result, None, None]:
+    """Yield ``function(*common, *batch)`` for each batch, in order, whoever computes it.
+
+    Threads, a process pool and Dask receive ``common`` once for each worker. Any other executor
+    receives it with each batch. Closing the generator cancels the batches that have not started.
+    """
     if executor is None:
-        yield from (function(*batch) for batch in batches)
+        yield from (function(*common, *batch) for batch in batches)
         return
-    futures = [executor.submit(function, *batch) for batch in batches][::-1]
-    try:
-        while futures:
-            yield futures[-1].result()
-            futures.pop()
-    finally:
-        for future in futures:
-            future.cancel()
+    if not isinstance(executor, Executor):
+        raise InputError(
+            f"executor must be a concurrent.futures.Executor, not {executor!r:.60}; "
+            "a Dask client gives one with client.get_executor()"
+        )
+    futures: list[Future[Result]] = []
+    with _submitter(executor, common) as submit:
+        try:
+            futures.extend(submit(function, batch) for batch in batches)
+            futures.reverse()
+            while futures:
+                yield futures[-1].result()
+                futures.pop()
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+@contextmanager
+def _submitter(executor: Executor, common: Arguments) -> Iterator[_Submit]:
+    """Yield a function that submits a batch, after putting ``common`` within the workers' reach."""
+    if _is_a(executor, "distributed.cfexecutor", "ClientExecutor"):
+        yield _dask_submitter(executor, common)
+    elif common and _is_a(executor, "concurrent.futures.process", "ProcessPoolExecutor"):
+        import pickle
+        import tempfile
+        from pathlib import Path
+
+        with tempfile.TemporaryDirectory(prefix="plefka-", ignore_cleanup_errors=True) as folder:
+            path = Path(folder, "common")
+            with path.open("wb") as file:
+                pickle.dump(common, file, pickle.HIGHEST_PROTOCOL)
+            yield lambda function, batch: executor.submit(_call_parked, function, batch, str(path))
+    else:
+        yield lambda function, batch: executor.submit(function, *common, *batch)
+
+
+def _is_a(executor: Executor, module: str, name: str) -> bool:
+    """Test for a class without importing it: if nobody has, there is no instance of it."""
+    return isinstance(executor, getattr(sys.modules.get(module), name, ()))
+
+
+def _dask_submitter(executor: Any, common: Arguments) -> _Submit:
+    """Make ``common`` a task's result. Unlike scattered data, it outlives any loss of workers."""
+    import dask.config
+
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        shared = executor._client.submit(partial(tuple, common), key=_key("common"), pure=False)
+    # Inside a partial, Dask neither searches the arguments for its own keys nor hashes them.
+    return lambda function, batch: executor.submit(
+        partial(_call, function, batch), shared, key=_key("batch"), pure=False
+    )
+
+
+def _key(name: str) -> str:
+    import uuid
+
+    return f"plefka-{name}-{uuid.uuid4().hex}"
+
+
+def _call(function: Callable[..., Result], batch: Arguments, common: Arguments) -> Result:
+    return function(*common, *batch)
+
+
+def _call_parked(function: Callable[..., Result], batch: Arguments, path: str) -> Result:
+    return _call(function, batch, _parked(path))
+
+
+@lru_cache(maxsize=1)
+def _parked(path: str) -> Arguments:
+    """Read, once in each worker, what the pool's owner has just left in its private folder."""
+    import pickle
+
+    with open(path, "rb") as file:
+        return tuple(pickle.load(file))
 
 
 @contextmanager
@@ -33,14 +116,42 @@ def progress_bar(shown: bool, label: str, total: float) -> Iterator[Callable[[fl
     if not shown:
         yield lambda amount: None
         return
+    with _display() as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+@contextmanager
+def countdown(shown: bool) -> Iterator[Callable[[str, float | None], None]]:
+    """Yield a function that shows a label and the caller's own estimate of the seconds left."""
+    if not shown:
+        yield lambda label, left: None
+        return
+    from datetime import timedelta
+
+    from rich.progress import Progress, TextColumn
+
+    clock = TextColumn("{task.fields[left]}", style="progress.remaining")
+    with _display(*Progress.get_default_columns()[:-1], clock) as bar:
+        task = bar.add_task("", total=1, left="")
+
+        def show(label: str, left: float | None) -> None:
+            spent = bar.tasks[0].elapsed or 1e-9
+            share = 0 if left is None else spent / (spent + left)
+            text = "-:--:--" if left is None else str(timedelta(seconds=round(left)))
+            bar.update(task, description=label, completed=share, left=text)
+
+        yield show
+
+
+def _display(*columns: ProgressColumn) -> Progress:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(
+    return Progress(
+        *columns,
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
         speed_estimate_period=600,
-    ) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
+    )

@@ -12,7 +12,7 @@ import click
 import plefka_sym as ps
 from plefka_sym.cli import options
 from plefka_sym.cli.workers import checkpoint_option, worker_options, workers
-from plefka_sym.cli.writing import emit_expansion
+from plefka_sym.cli.writing import writing_bar
 from plefka_sym.errors import InputError
 
 _SETTINGS = options.NUMBERS_MAY_BE_NEGATIVE
@@ -55,16 +55,17 @@ def expand(
         progress = order >= 11 and options.shows_progress()
         phi = ps.expand(order, **spins, executor=executor, checkpoint=checkpoint, progress=progress)
     phi = phi.select(only) if only else phi
-    if form == "json":
-        options.emit(json_lines(phi), output)
-    elif form == "sympy":
+    if form == "sympy":
         from plefka_sym.expansion.symbolic import script_lines
 
         options.emit(script_lines("Phi", phi.to_sympy(distinct=not unrestricted)), output)
-    else:
-        options.emit_formulas(
-            partial(expansion_lines, phi, distinct=not unrestricted), form, output
-        )
+        return
+    with writing_bar(phi, form, output, shown=progress) as watched:
+        if form == "json":
+            options.emit(watched(json_lines(phi)), output)
+        else:
+            lines = partial(expansion_lines, phi, distinct=not unrestricted)
+            options.emit_formulas(lambda style: watched(lines(style)), form, output)
 
 
 @click.command(context_settings=_SETTINGS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,12 @@ from plefka_sym.diagrams.rows import Ints, slices, spread
 from plefka_sym.evaluation.matrices import Array, Matrix
 
 _ROWS_AT_ONCE = 1 << 18
+
+Pruning = Callable[[int, Ints, Ints, Ints], Ints]
+"""``keep(vertex, rows, parent, new)`` marks where ``rows[parent]`` may send ``vertex`` to ``new``.
+
+Each row lists the images of the vertices that are already placed, in the order of the search.
+"""
 
 
 class Graph:
@@ -33,16 +39,19 @@ class Graph:
         found = np.searchsorted(self._keys, keys)
         return np.where(self._keys[found] == keys, found, -1)
 
-    def embeddings(self, edges: Edges, roots: Ints) -> Iterator[Ints]:
+    def embeddings(self, edges: Edges, roots: Ints, keep: Pruning | None = None) -> Iterator[Ints]:
         """Yield, in batches of rows, the one-to-one maps of a connected graph that keep its edges.
 
-        Vertex 0 goes to each of the ``roots``. Parallel edges and arrows are ignored.
+        Vertex 0 goes to each of the ``roots``. Parallel edges and arrows are ignored. ``keep`` cuts
+        off partial maps that the caller knows to be hopeless or redundant.
         """
         order, earlier = _search_order(edges)
-        for rows in self._extended(roots.astype(np.int32)[:, None], earlier):
+        for rows in self._extended(roots.astype(np.int32)[:, None], order, earlier, keep):
             yield rows[:, np.argsort(order)]
 
-    def _extended(self, rows: Ints, earlier: list[list[int]]) -> Iterator[Ints]:
+    def _extended(
+        self, rows: Ints, order: list[int], earlier: list[list[int]], keep: Pruning | None
+    ) -> Iterator[Ints]:
         if rows.shape[1] == len(earlier):
             yield rows
             return
@@ -51,11 +60,15 @@ class Graph:
             some = rows[part]
             parent, offset = spread(self.degrees[some[:, anchor]])
             new = self.matrix.indices[self.matrix.indptr[some[parent, anchor]] + offset]
+            if keep:
+                kept = keep(order[rows.shape[1]], some, parent, new)
+                parent, new = parent[kept], new[kept]
             for other in others:
                 joined = self.places(some[parent, other], new) >= 0
                 parent, new = parent[joined], new[joined]
             grown = np.column_stack([some.take(parent, axis=0), new.astype(np.int32)])
-            yield from self._extended(grown[(grown[:, :-1] != grown[:, -1:]).all(axis=1)], earlier)
+            grown = grown[(grown[:, :-1] != grown[:, -1:]).all(axis=1)]
+            yield from self._extended(grown, order, earlier, keep)
 
     def search_size(self, edges: Edges) -> float:
         """Bound the partial maps that a search tries, by counting maps of its spanning tree."""

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+import math
+import os
+from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plefka_sym.batches import progress_bar, run_batches
+from plefka_sym.batches import countdown, progress_bar
 from plefka_sym.diagrams.catalogue import estimate
 from plefka_sym.diagrams.diagram import Diagram, DiagramLike, adjacency, numbered
 from plefka_sym.diagrams.paths import stretched
 from plefka_sym.diagrams.rows import Ints, as_keys, diagonal
-from plefka_sym.diagrams.skeletons import (
-    DOUBLE_EDGE,
-    Stacks,
-    degrees,
-    grow,
-    parent_batches,
-    shorten,
-    two_colourings,
-)
+from plefka_sym.diagrams.skeletons import degrees, shorten
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.expansion.expansion import Expansion
-from plefka_sym.expansion.recursion import Recursion, Sites, Table
+from plefka_sym.expansion.recursion import Recursion, Sites
 from plefka_sym.expansion.spins import SpinsLike, families
+from plefka_sym.expansion.stages import Stages
 from plefka_sym.expansion.terms import Rows, Term, Weights
 
 if TYPE_CHECKING:
@@ -35,8 +29,7 @@ if TYPE_CHECKING:
 
 MAX_SKELETON = 20
 """The most edges in the skeleton of one diagram that :func:`weight` takes."""
-_SKELETONS_AT_ONCE = 1024
-_GROWTH = 5.0  # About how many times more work, and terms, each order brings.
+_GROWTH = 5.0  # About how many times more terms each order brings.
 
 
 def expand(
@@ -46,6 +39,7 @@ def expand(
     fix: str = "variance",
     *,
     executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Expansion:
     """Generate the Plefka expansion of Φ, exactly, up to β^order.
@@ -64,8 +58,10 @@ def expand(
         ``"variance"`` fixes each mean, and each variance that is free; ``"mean"`` only the means.
     executor
         Runs the batches of each order. The result does not depend on it.
+    checkpoint
+        A folder that keeps each finished batch. The same call resumes from it, to the same result.
     progress
-        Show a progress bar on stderr.
+        Show the time left on stderr. The terms are then listed at once, and not on first use.
 
     Examples
     --------
@@ -77,29 +73,27 @@ def expand(
     """
     order = whole_number(order, "the order")
     sites = Sites(families(spins, columns, fix), order)
-    if order > (limit := max_order(sites)):
+    check_reach(sites)
+    with countdown(progress) as show:
+        table, stacks = Stages(sites, executor, checkpoint, show).run()
+    numbers = [np.array([table.ids[key] for key in as_keys(x).tolist()]) for x in stacks]
+    weights = Weights(sites, table.weights)
+    list_rows = partial(_rows, weights, stacks, numbers)
+    if not progress:
+        return Expansion(order, weights, list_rows)
+    orders = range(1, order + 1)
+    total = sum(_stretchings(x, k) for x in stacks for k in orders)
+    with progress_bar(True, "Listing the terms", total) as advance:
+        return Expansion.of_rows(weights, {k: list_rows(k, advance) for k in orders})
+
+
+def check_reach(sites: Sites) -> None:
+    """Refuse an order, ``sites.degree``, that :func:`expand` cannot reach."""
+    if (order := sites.degree) > (limit := max_order(sites)):
         raise InputError(
             f"order {order} would have {estimate(254_671, _GROWTH, order - 14)} diagrams to weigh; "
             f"the limit for these spins is order {limit}"
         )
-    table = Recursion(sites).new
-    counting: list[Ints] = []
-    with progress_bar(progress, "Weighing", sum(_GROWTH**k for k in range(order + 1))) as advance:
-        for k, stacks in enumerate(_skeletons(sites, order, executor), 1):
-            total = sum(map(len, stacks))
-            # Each batch takes the table with it, so an order has a bounded number of them.
-            size = _SKELETONS_AT_ONCE * -(-total // (64 * _SKELETONS_AT_ONCE))
-            batches = [x[n : n + size] for x in stacks for n in range(0, len(x), size)]
-            results = run_batches(_weigh, ((sites, table, x) for x in batches), executor)
-            new = []
-            for batch, result in zip(batches, results, strict=True):
-                new.append(result)
-                advance(_GROWTH**k * len(batch) / total)
-            table = table.extended(new)
-            counting += stacks
-    numbers = [np.array([table.ids[key] for key in as_keys(x).tolist()]) for x in counting]
-    weights = Weights(sites, table.weights)
-    return Expansion(order, weights, partial(_rows, weights, counting, numbers))
 
 
 def max_order(sites: Sites) -> int:
@@ -156,54 +150,25 @@ def weight(
     return product_to_sympy(term.product.renumbered(labels))
 
 
-def _skeletons(sites: Sites, top: int, executor: Executor | None) -> Iterator[list[Ints]]:
-    """Yield, for each order, the stacks of coloured skeletons whose weight may count."""
-    plain: dict[int, Stacks] = {1: {2: DOUBLE_EDGE // 2}, 2: {2: DOUBLE_EDGE}}
-    grow_batch = partial(grow, cut_vertices=sites.has_cut_vertices)
-    for order in range(1, top + 1):
-        if order > 2:
-            parents = {k: stacks for k, stacks in plain.items() if k > 1}
-            grown = defaultdict(list)
-            for stacks in run_batches(
-                grow_batch, parent_batches(parents, order, 1 << 16), executor
-            ):
-                for graphs in stacks:
-                    grown[graphs.shape[1]].append(graphs)
-            plain[order] = {n: _sorted(np.concatenate(grown[n])) for n in sorted(grown)[::-1]}
-        stacks = list(plain[order].values())
-        if len(sites.families) == 2:
-            spare = top - order if order > 1 else 0
-            stacks = _each(stacks, partial(two_colourings, spare=spare))
-        stacks = _each(stacks, lambda graphs: graphs[sites.may_count(graphs)])
-        yield [_sorted(graphs) for graphs in stacks]
-
-
-def _each(stacks: list[Ints], function: Callable[[Ints], Ints]) -> list[Ints]:
-    """Apply a function to each stack, in slices that bound its memory; drop the empty stacks."""
-    cuts = (np.array_split(x, len(x) // 8192 + 1) for x in stacks if len(x))
-    return [x for x in (np.concatenate([*map(function, parts)]) for parts in cuts) if len(x)]
-
-
-def _sorted(graphs: Ints) -> Ints:
-    """Sort canonical forms, once each. Neighbours in this order share many of their parts."""
-    return np.asarray(graphs[np.unique(as_keys(graphs), return_index=True)[1]])
-
-
-def _weigh(sites: Sites, known: Table, skeletons: Ints) -> Table:
-    """One batch: return the weights of these skeletons, and of the parts that were not known."""
-    recursion = Recursion(sites, known)
-    for start in range(0, len(skeletons), _SKELETONS_AT_ONCE):
-        recursion.compute(skeletons[start : start + _SKELETONS_AT_ONCE])
-    return recursion.new
-
-
-def _rows(weights: Weights, stacks: list[Ints], numbers: list[Ints], order: int) -> Rows:
+def _rows(
+    weights: Weights,
+    stacks: list[Ints],
+    numbers: list[Ints],
+    order: int,
+    advance: Callable[[float], None] = lambda amount: None,
+) -> Rows:
     """List the terms of one order: each skeleton with a weight, stretched in every way."""
     parts = []
     for skeletons, ids in zip(stacks, numbers, strict=True):
-        own = int(degrees(skeletons[:1]).sum()) // 2
-        alive = weights.polynomials.lengths[ids] > 0
-        if alive.any() and (own == order or 1 < own < order):
+        alive, work = weights.polynomials.lengths[ids] > 0, _stretchings(skeletons, order)
+        if alive.any() and work:
             batches = stretched(skeletons[alive], order, bipartite=weights.kind == "bipartite")
             parts += [(ids[alive][which], edges, symmetry) for which, edges, symmetry in batches]
+        advance(work)
     return Rows.joined(order, parts)
+
+
+def _stretchings(skeletons: Ints, order: int) -> int:
+    """Count the ways to stretch a stack's edges into paths with ``order`` edges in all."""
+    own = int(degrees(skeletons[:1]).sum()) // 2
+    return len(skeletons) * (math.comb(order - 1, own - 1) if own > 1 else order == 1)

@@ -84,7 +84,11 @@ class Stages:
         grown = defaultdict(list)
         for stacks in self._pieces(f"grow{order}", function, (), batches, [0] * len(batches)):
             for graphs in stacks:
-                grown[graphs.shape[1]].append(graphs)
+                parts = grown[graphs.shape[1]]
+                parts.append(graphs)
+                # Many parents grow the same skeleton, so repeats go before they fill the memory.
+                if sum(map(len, parts)) > 2 * len(parts[0]) + (1 << 16):
+                    parts[:] = [_sorted(np.concatenate(parts))]
         return {n: _sorted(np.concatenate(grown.pop(n))) for n in sorted(grown, reverse=True)}
 
     def _pieces(

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+def test_text_has_the_series_and_tc(plefka):
+    text = plefka("series square 8 --tanh --derivative 4 --phi").stdout
+    assert "8 | 19/4   | 5172 | " in text
+    assert "Phi_2 = m^4 - 2*m^2 + 1" in text
+    assert "T_c is about 2.3" in text
+
+
+def test_the_expansion_of_tc_stops_at_half_the_order(plefka):
+    text = plefka("series hypercubic 7").stdout
+    assert "T_c/q = 1 - q^-1 - 4/3 q^-2 - 13/3 q^-3 + O(q^-4)" in text
+
+
+@pytest.mark.parametrize(
+    "offsets", ["(1,0),(0,1),(1,-1)", "-1,0;0,1;1,-1", "1,0 0,1 1,-1", "[[1, 0], [0, 1], [1, -1]]"]
+)
+def test_offsets_give_the_named_lattice(plefka, offsets):
+    named = json.loads(plefka("series triangular 5 --json").stdout)
+    custom = json.loads(plefka(["series", offsets, "5", "--json", "--jobs", "2"]).stdout)
+    assert custom == named | {"lattice": "custom"}
+
+
+def test_json_holds_exact_strings(plefka):
+    plefka("series chain 3 --spins -1,0,1 --weights 1,2,1 --derivative 1 -o chain.json")
+    document = json.loads(Path("chain.json").read_text())
+    # Such a spin is the mean of two Ising spins, of variance 1/2.
+    assert document["free_entropy"] == ["log(4)", "0", "1/8", "0"]
+    assert document["susceptibility"][:2] == ["1/2", "1/2"]
+    assert document["field_derivatives"] == {"1": ["0"] * 4}
+    assert document["critical_temperature"] == {"value": 0, "spread": 0}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("series kagome 4", "choose from"),
+        ("series (1,0),(0.5,1) 4", "whole numbers"),
+        ("series square 4 --dimension 3", "only the hypercubic"),
+        ("series square 4 --derivative 99", "up to order 40"),
+        ("series square 4 --spins -1,1 --weights 1", "as many"),
+        ("series square -4", "whole number"),
+    ],
+)
+def test_bad_input_is_named(plefka, line, message):
+    assert message in plefka(line, status=2).stderr

@@ -1,0 +1,106 @@
+import os
+import socket
+import sys
+from concurrent.futures import CancelledError
+from pathlib import Path
+
+import pytest
+
+from plefka_sym.batches import run_batches
+from plefka_sym.cli import workers
+from plefka_sym.files.checkpoints import Checkpoint
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=tmp_path_factory.mktemp("dask"),
+            silence_logs=50,
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_gets_common_data_once(client):
+    sent = []
+
+    class Ten:
+        def __reduce__(self):
+            sent.append(self)
+            return int, (10,)
+
+    def journeys(count):
+        sent.clear()
+        results = run_batches(pow, [(n,) for n in range(count)], client.get_executor(), (Ten(),))
+        assert list(results) == [10**n for n in range(count)]
+        return len(sent)
+
+    assert journeys(1) == journeys(12)
+
+
+def test_a_cluster_gives_the_same_bytes_though_workers_are_killed(plefka, client, monkeypatch):
+    plefka("expand 9 --spins ising --jobs 1 -o alone.json")
+    before, write, killed = set(client.run(os.getpid).values()), Checkpoint._write, []
+
+    def write_and_kill(self, path, *rest):
+        """Kill both workers when the first batch of the last order arrives: the table goes too."""
+        if "weigh9" in path.name and not killed:
+            killed.extend(before)
+            for pid in before:
+                os.kill(pid, 9)
+        write(self, path, *rest)
+
+    monkeypatch.setattr(Checkpoint, "_write", write_and_kill)
+    address = client.scheduler.address
+    plefka(f"expand 9 --spins ising --scheduler {address} --checkpoint pieces -o cluster.json")
+    assert Path("cluster.json").read_bytes() == Path("alone.json").read_bytes()
+    assert killed
+    client.wait_for_workers(2)
+    assert before.isdisjoint(client.run(os.getpid).values())
+    assert plefka(f"series cubic 6 --scheduler {address}").stdout == plefka("series cubic 6").stdout
+
+
+def test_a_dropped_job_is_one_line(plefka, client, monkeypatch):
+    def dropped(*arguments, **options):
+        raise CancelledError
+
+    monkeypatch.setattr("plefka_sym.expansion.stages.run_batches", dropped)
+    error = plefka(f"expand 4 --scheduler {client.scheduler.address}", status=1).stderr
+    assert error.endswith("went away, or dropped the job\n")
+
+
+def test_another_release_is_refused():
+    class Outdated:
+        def run(self, *arguments, **options):
+            return {"tcp://127.0.0.1:1": "0.0.1"}
+
+        def run_on_scheduler(self, function, name):
+            return function(name)
+
+    with pytest.raises(workers.InputError, match=r"has plefka-sym 0\.0\.1"):
+        workers._check_versions(Outdated())
+
+
+def test_a_silent_address_is_named(plefka, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "_PATIENCE", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        error = plefka(f"expand 4 --scheduler {address}", status=2).stderr
+    assert error.startswith(f"Error: no Dask scheduler answers at {address}")
+    assert "has no port" in plefka(["expand", "4", "--scheduler", ""], status=2).stderr
+
+
+def test_a_scheduler_needs_dask_and_no_jobs(plefka, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "plefka-sym[dask]" in plefka("expand 4 --scheduler anywhere", status=2).stderr
+    assert "either" in plefka("expand 4 --scheduler anywhere --jobs 2", status=2).stderr
