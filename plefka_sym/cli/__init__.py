@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from plefka_sym.cli import equations, pictures, predict, solving, symbolic
+from plefka_sym.cli import equations, pictures, predict, series, solving, symbolic, verify
 from plefka_sym.errors import InputError, PlefkaError
 
 
@@ -61,7 +61,7 @@ def main() -> None:
 
 for _command in (symbolic.expand, symbolic.derive, symbolic.diagrams, predict.predict):
     main.add_command(_command)
-for _command in (equations.equations, solving.solve, solving.infer):
+for _command in (equations.equations, series.series, solving.solve, solving.infer, verify.verify):
     main.add_command(_command)
 for _command in (pictures.draw, pictures.picture, pictures.gallery):
     main.add_command(_command)

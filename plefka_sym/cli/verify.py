@@ -1,0 +1,113 @@
+"""``plefka verify``: the paper's identities for a law, or whether they apply to a matrix."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from plefka_sym.cli import options
+from plefka_sym.cli.sweeps import PLOTS
+from plefka_sym.cli.workers import worker_options, workers
+from plefka_sym.errors import InputError
+from plefka_sym.identities import GROUPS
+
+if TYPE_CHECKING:
+    from plefka_sym.identities.report import Report
+
+
+def _check_plot(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower()[1:] not in PLOTS:
+        raise InputError(f"cannot plot to {path}; end its name in .{', .'.join(PLOTS)}")
+    return options._check_folder(ctx, param, path)
+
+
+@click.command()
+@click.argument("law", required=False)
+@click.option(
+    "--matrix",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Test whether this matrix looks rotationally invariant.",
+)
+@click.option("--key", metavar="NAME", help="The array to read, in a file of several.")
+@click.option("--layout", metavar="WORDS", help="How to read an ambiguous text file.")
+@click.option(
+    "--kind",
+    type=click.Choice(["symmetric", "directed", "bipartite"]),
+    help="Say bipartite for a square matrix that couples two layers.",
+)
+@click.option("--symmetrise", is_flag=True, help="Test (J + J^T)/2.")
+@click.option(
+    "--only", multiple=True, metavar="GROUP", help=f"One of {', '.join(GROUPS)}. May be repeated."
+)
+@click.option(
+    "--rng", type=click.IntRange(0), default=0, show_default=True, metavar="SEED", help="The seed."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_check_plot,
+    help="Draw the convergence with N, or a matrix's gaps, as .png, .svg or .pdf.",
+)
+@worker_options
+def verify(
+    law: str | None,
+    matrix: Path | None,
+    key: str | None,
+    layout: str | None,
+    kind: str | None,
+    symmetrise: bool,
+    only: tuple[str, ...],
+    rng: int,
+    as_json: bool,
+    plot: Path | None,
+    jobs: int | None,
+) -> int:
+    """Check the free-cumulant identities, one row for each.
+
+    A LAW such as marchenko-pastur:alpha=1/2 or row-orthogonal:alpha=0.3 gets the rows that concern
+    it. With --matrix, ask instead whether a matrix's diagrams look like those of its random
+    rotations, so that the resummed equations apply. The status is 1 if a row fails.
+    """
+    from plefka_sym.files.arrays import read_matrix
+    from plefka_sym.identities import verification
+    from plefka_sym.spectra import LAWS
+
+    subject = None
+    if matrix is not None:
+        if law is not None:
+            raise InputError("give either a LAW or --matrix, not both")
+        subject = read_matrix(matrix, key=key, layout=layout)
+    elif key or layout or kind or symmetrise:
+        raise InputError("--key, --layout, --kind and --symmetrise go with --matrix FILE")
+    elif law is not None:
+        if law.partition(":")[0] not in LAWS and "." in law and Path(law[:200]).is_file():
+            raise InputError(f"{law} is a file, not a law; write --matrix {law}")
+        subject = options.build(law, LAWS, "law")
+    with workers(jobs, is_large=False) as executor:
+        report = verification.verify(
+            subject,
+            rng=rng,
+            only=",".join(only) if only else None,
+            kind=kind,
+            symmetrise=symmetrise,
+            executor=executor,
+            progress=options.shows_progress(),
+        )
+    options.emit([json.dumps(report.to_dict(), allow_nan=False) if as_json else str(report)])
+    if plot is not None:
+        _save_plot(report, plot)
+    return 0 if report.passed else 1
+
+
+def _save_plot(report: Report, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from plefka_sym.files.atomic import atomic_write
+
+    figure = report.plot(Figure())
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix.lower()[1:], dpi=120)

@@ -1,0 +1,95 @@
+"""Cycles whose length p grows with N tend to the free cumulants only while p ≪ √N.
+
+Appendix D.2 of Maillard et al. (2019) treats them. For a square Wishart matrix every c_p is 1, but
+the cycle's mean is ∏_{j<p} (1 − j/N) ≈ exp(−p²/2N).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plefka_sym.evaluation.matrices import Array
+from plefka_sym.identities import shapes
+from plefka_sym.identities.independent import rectangular
+from plefka_sym.identities.report import Row, Trend
+from plefka_sym.identities.run import Run
+from plefka_sym.identities.survey import Estimates, survey
+from plefka_sym.spectra import Hopfield, MarchenkoPastur
+from plefka_sym.spectra.haar import haar_average
+
+_LONGEST_EXACT = 12
+_COUNT = 768
+_HUGE = 10**10
+
+
+def rows(run: Run) -> Iterator[Row]:
+    """Derive the mean exactly, sample it along two paths (N, p), and follow both to large N."""
+    law = run.law or MarchenkoPastur(1)
+    if not isinstance(law, MarchenkoPastur | Hopfield) or law.alpha != 1:
+        return
+    row = partial(Row, subject="square Wishart matrices, whose every c_p is 1", source="D.2")
+    length, size = _LONGEST_EXACT, _LONGEST_EXACT**2
+    yield row(
+        f"p = {length}, N = {size}: mean / product",
+        exact_mean(length, size) / claimed_mean(length, Fraction(size)),
+        1,
+        "exact",
+        note="the product of 1 - j/N over j < p",
+    )
+    for root, lengths, limit in (3, (2, 3, 4), 1.0), (2, (2, 3, 4, 5), math.exp(-0.5)):
+        path, means = f"p = N^(1/{root})", _sampled(run, root, lengths)
+        yield row(
+            f"{path}: mean = product",
+            means.values[-1],
+            claimed_mean(lengths[-1], means.sizes[-1]),
+            "sampled",
+            error=means.errors[-1],
+            note=f"at p = {lengths[-1]}, N = {means.sizes[-1]}",
+            trend=Trend("Wishart: growing cycles", path, *means, limit=limit),
+        )
+        length = round(_HUGE ** (1 / root))
+        yield row(
+            f"{path}: limit is {'c_p' if limit == 1 else 'c_p exp(-1/2)'}",
+            claimed_mean(length, _HUGE),
+            limit,
+            "numeric",
+            allowance=2 / length,
+            note=f"the product at N = {_HUGE:.0e}",
+        )
+
+
+def claimed_mean(length: int, size: Any) -> Any:
+    """Return ∏_{j<p} (1 − j/N), exactly if N is a Fraction."""
+    return math.prod(1 - j / size for j in range(length))
+
+
+def exact_mean(length: int, size: int) -> Fraction:
+    """Return the cycle's mean on a square Wishart matrix, from the Weingarten sum.
+
+    The matrix is a sum of N independent terms ffᵀ. A product of entries with distinct indices has
+    mean 0 unless it takes them all from one term: a rotated projector times |f|², which is χ²_N/N.
+    """
+    projector = haar_average(shapes.cycle(length), [1] + [0] * (size - 1))
+    return Fraction(size * projector * math.prod(1 + Fraction(2 * j, size) for j in range(length)))
+
+
+def wishart(size: int, rng: np.random.Generator) -> Array:
+    """Return FᵀF for a square Gaussian F."""
+    factor = rectangular("Gaussian", (size, size), rng)
+    return np.asarray(factor.T @ factor)
+
+
+def _sampled(run: Run, root: int, lengths: tuple[int, ...]) -> Estimates:
+    """Return the mean of each length's cycle at N = length^root."""
+    points = []
+    for length in lengths:
+        cycle, size = shapes.cycle(length), length**root
+        found = survey(run, f"{length} {size}", (cycle,), {size: partial(wishart, size)}, [_COUNT])
+        points.append([column[0] for column in found.means(cycle)])
+    return Estimates(*zip(*points, strict=True))
