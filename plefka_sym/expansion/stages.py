@@ -81,7 +81,7 @@ class Stages:
     def _grown(self, parents: dict[int, Stacks], order: int) -> Stacks:
         batches = list(parent_batches(parents, order, 1 << 16))
         function = partial(grow, cut_vertices=self.sites.has_cut_vertices)
-        grown = defaultdict(list)
+        grown: dict[int, list[Ints]] = defaultdict(list)
         for stacks in self._pieces(f"grow{order}", function, (), batches, [0] * len(batches)):
             for graphs in stacks:
                 parts = grown[graphs.shape[1]]
