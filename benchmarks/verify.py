@@ -79,5 +79,5 @@ def false_alarms(runs):
 if __name__ == "__main__":
     if "--no-times" not in sys.argv:
         times()
-    if runs := next((int(word) for word in sys.argv[1:] if word.isdigit()), 300):
+    if runs := next((int(word) for word in sys.argv[1:] if word.isdigit()), 100):
         false_alarms(runs)

@@ -4,12 +4,19 @@ Each picture is one function that returns SVG, and its file takes the function's
 on a white card, so they read on light and dark pages alike.
 """
 
+import io
 import sys
 from pathlib import Path
 
+import matplotlib
+from matplotlib.figure import Figure
+
 import plefka_sym as ps
 from plefka_sym.files.atomic import write_lines
+from plefka_sym.identities.rotations import Rotations
+from plefka_sym.identities.run import DEFAULT_LAWS, Run
 from plefka_sym.render.canvas import below, wrapped
+from plefka_sym.render.convergence import plot_trends
 from plefka_sym.render.drawing import drawing
 from plefka_sym.render.svg import svg
 from plefka_sym.render.typeset import lettering
@@ -51,7 +58,20 @@ def directed():
     return table(rows, "Eulerian directed diagrams")
 
 
-PICTURES = [expansion, spherical, cancellation, classes, bipartite, directed]
+def convergence():
+    rotations = Rotations(Run(), DEFAULT_LAWS[0], "orthogonal")
+    cycles = [diagram for diagram in rotations.diagrams if diagram.is_simple_cycle]
+    figure = Figure(figsize=(7.2, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_trends([rotations.mean_row(d, "", "", "cycles").trend for d in cycles], left)
+    plot_trends([rotations.rate_row(d, "", "cycles in L²").trend for d in cycles], right)
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": "convergence"}):
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue().rstrip()
+
+
+PICTURES = [expansion, spherical, cancellation, classes, convergence, bipartite, directed]
 
 
 def table(rows, title):

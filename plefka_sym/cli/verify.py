@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,6 +74,11 @@ def verify(
     it. With --matrix, ask instead whether a matrix's diagrams look like those of its random
     rotations, so that the resummed equations apply. The status is 1 if a row fails.
     """
+    if matrix is None and "numpy" not in sys.modules:
+        # Thousands of small products: BLAS threads would only wait for one another, and on a busy
+        # machine take several times as long. The workers share the cores in their place.
+        for library in ("OPENBLAS", "MKL", "OMP"):
+            os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     from plefka_sym.files.arrays import read_matrix
     from plefka_sym.identities import verification
     from plefka_sym.spectra import LAWS
@@ -87,7 +94,7 @@ def verify(
         if law.partition(":")[0] not in LAWS and "." in law and Path(law[:200]).is_file():
             raise InputError(f"{law} is a file, not a law; write --matrix {law}")
         subject = options.build(law, LAWS, "law")
-    with workers(jobs, is_large=False) as executor:
+    with workers(jobs, is_large=matrix is None) as executor:
         report = verification.verify(
             subject,
             rng=rng,

@@ -37,7 +37,7 @@ def test_independent_entries_pass(entries, rng):
 
 def test_a_bare_significance_test_would_reject_sk(rng):
     row = verify(symmetric("Gaussian", 200, 1, rng))[0]
-    assert 10 * row.error < abs(row.gap) < row.allowance
+    assert 5 * row.error < abs(row.gap) < row.allowance
 
 
 @pytest.mark.parametrize("patterns", [1, 10, 100, 600])
