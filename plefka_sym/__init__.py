@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from plefka_sym.errors import ConvergenceError as ConvergenceError
     from plefka_sym.errors import InputError as InputError
     from plefka_sym.errors import PlefkaError as PlefkaError
+    from plefka_sym.evaluation.lattices import LatticeSeries as LatticeSeries
+    from plefka_sym.evaluation.lattices import lattice_series as lattice_series
     from plefka_sym.evaluation.values import diagram_value as diagram_value
     from plefka_sym.expansion.derivation import derive as derive
     from plefka_sym.expansion.distinct_sum import DistinctSum as DistinctSum
@@ -49,6 +51,7 @@ _HOMES = {
     "Expansion": "expansion.expansion",
     "GLM": "solvers.models",
     "InputError": "errors",
+    "LatticeSeries": "evaluation.lattices",
     "Pairwise": "solvers.models",
     "PlefkaError": "errors",
     "Solution": "solvers.solution",
@@ -63,6 +66,7 @@ _HOMES = {
     "gallery": "render.gallery",
     "haar_average": "spectra.haar",
     "hopfield": "solvers.builders",
+    "lattice_series": "evaluation.lattices",
     "load": "files.expansions",
     "random_orthogonal": "solvers.builders",
     "sherrington_kirkpatrick": "solvers.builders",

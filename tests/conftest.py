@@ -2,10 +2,13 @@ import re
 import shutil
 import subprocess
 
+import matplotlib
 import pytest
 from click.testing import CliRunner
 
 from plefka_sym.cli import main
+
+matplotlib.use("agg")
 
 
 @pytest.fixture

@@ -68,8 +68,11 @@ class Prior(Parametrised, ABC):
 
     @property
     def min_precision(self) -> float | Array:
-        """The tilt exists for every b where a exceeds this: one number, or one for each site."""
-        return 0.0 if self.values is None else -np.inf
+        """The tilt exists for every b where a exceeds this: one number, or one for each site.
+
+        Without it, a solver learns the bound from a :meth:`tilted` that gives NaN or raises.
+        """
+        return -np.inf
 
     def marginals(self, a: ArrayLike, b: ArrayLike) -> Array:
         """Return the tilted probabilities of the states, along a new last axis.

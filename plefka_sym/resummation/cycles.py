@@ -63,8 +63,8 @@ def resum(phi: Expansion, law: Law | RectangularLaw | None = None) -> Resummed:
 class Resummed(Printable):
     """Φ = Φ_0 + β/2 mᵀJm + N G(βv), or Φ_0 + β m_rowᵀFm + N H(β² v_row v), at large N.
 
-    v, the symbol ``vbar``, is the mean of the variances, and the diagonal of J is included. It holds while βv is
-    within the spectral edge.
+    v, the symbol ``vbar``, is the mean of the variances, and the diagonal of J is included.
+    It holds while βv is within the spectral edge.
     """
 
     families: tuple[Spins, ...]

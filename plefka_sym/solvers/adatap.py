@@ -11,13 +11,13 @@ import numpy as np
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.solvers.couplings import Block, Vectors, invert_block
 from plefka_sym.solvers.ec import Consistency
-from plefka_sym.solvers.layers import Inadmissible
+from plefka_sym.solvers.layers import Inadmissible, Layer
 from plefka_sym.solvers.loop import Step
 from plefka_sym.solvers.models import Model
 from plefka_sym.solvers.rectangular import Rectangular
 from plefka_sym.solvers.scheme import largest_eigenvalue
 
-_LONGEST = 0.7
+_LONGEST, _TRUSTED = 0.7, 0.3
 _STIFFENINGS = (0, *4.0 ** np.arange(-3, 9))
 
 
@@ -35,18 +35,33 @@ class AdaTap(Consistency):
         # A state that needed a stiffer block is no solution, whatever its update.
         return step._replace(residual=max(step.residual, self._stiffening))
 
+    def _cavities(self, tilts: Vectors) -> list[Array]:
+        """Bounded spins saturate, so a long linear step would throw them into a frozen state."""
+        new = super()._cavities(tilts)
+        if all(layer.extent is not None for layer in self.layers):
+            for n, (old, tilt) in enumerate(zip(tilts, new, strict=True)):
+                shift = (tilt - old)[1] - self.layers[n].centre * (tilt - old)[0]
+                length = np.sqrt(np.mean(self.moments(n, old)[2] * shift**2))
+                tilt[1] -= shift * (1 - _TRUSTED / max(length, _TRUSTED))
+        return new
+
     def _block(self, a: Vectors, v: Vectors) -> tuple[Vectors, Block]:
         """Where the block is not positive definite, a stiffer one proposes the step."""
         for self._stiffening in _STIFFENINGS:
-            used = [
-                x if layer.is_hidden else x - self._stiffening / np.maximum(y, 1e-3 * y.mean() or 1)
-                for x, y, layer in zip(a, v, self.layers, strict=True)
-            ]
+            used = list(map(self._stiffened, self.layers, a, v))
             with suppress(Inadmissible):
                 if isinstance(self.coupling, Rectangular) and self.model.is_inference:
                     return used, self.coupling.per_site(self._stiffness(used, v), v)
                 return used, self._newton_block(np.concatenate(used), np.concatenate(v))
         raise Inadmissible("the Gaussian block is not positive definite")
+
+    def _stiffened(self, layer: Layer, a: Array, v: Array) -> Array:
+        """Raise u = 1 − a v: in a GLM only where it is small, as a negative one is the cause."""
+        if layer.is_hidden or not self._stiffening:
+            return a
+        if self.model.is_inference:
+            return np.asarray(np.minimum(a, (1 - min(self._stiffening, 1)) / np.maximum(v, 1e-100)))
+        return np.asarray(a - self._stiffening / np.maximum(v, 1e-3 * v.mean() or 1))
 
     @cached_property
     def _matrix(self) -> Array:
@@ -60,9 +75,9 @@ class AdaTap(Consistency):
         """
         import scipy.linalg
 
+        v = np.maximum(v, 1e-30 * max(layer.spread.max() for layer in self.layers) ** 2 or 1e-30)
         inverse, cavity, log_det = invert_block(1 - a * v, v, self._matrix)
-        floor = np.maximum(v, 1e-200)
-        gradient = inverse.diagonal() * floor * (cavity - a)
+        gradient = inverse.diagonal() * v * (cavity - a)
         change = scipy.linalg.cho_solve(
             scipy.linalg.cho_factor(inverse * inverse.T, overwrite_a=True), gradient
         )
@@ -73,23 +88,17 @@ class AdaTap(Consistency):
             )
         ends = np.cumsum(self.coupling.sizes)[:-1]
         return Block(
-            np.split(a + change / floor, ends),
+            np.split(a + change / v, ends),
             log_det,
             lambda x: np.split(inverse @ np.concatenate(x), ends),
         )
 
     def stability(self, state: Array) -> float:
         """Return 1 − 1/λ, where λ is the largest eigenvalue of the squared correlations."""
-        squares = self._correlations(state) ** 2
-        return 1 - 1 / max(largest_eigenvalue(squares.__matmul__, len(squares), 1e-3)[0], 1)
-
-    def objections(self, state: Array) -> Iterator[str]:
-        if not self.model.is_inference:
-            correlations = self._correlations(state)
-            top = largest_eigenvalue(correlations.__matmul__, len(correlations), 1e-3)[0]
-            yield from self._condensation(top / len(correlations))
-
-    def _correlations(self, state: Array) -> Array:
         covariance = self.covariance(state)
         root = np.sqrt(np.where(covariance.diagonal() > 1e-200, covariance.diagonal(), np.inf))
-        return np.clip(covariance / root / root[:, None], -1, 1)
+        squares = np.clip(covariance / root / root[:, None], -1, 1) ** 2
+        return 1 - 1 / max(largest_eigenvalue(squares.__matmul__, len(squares), 1e-3)[0], 1)
+
+    def objections(self, state: Array, stability: float) -> Iterator[str]:
+        return iter(()) if self.model.is_inference else self._condensation(stability)

@@ -45,7 +45,7 @@ class Amp(Scheme):
     def stability(self, state: Array) -> float:
         return self.second_order_stability(state)
 
-    def objections(self, state: Array) -> Iterator[str]:
+    def objections(self, state: Array, stability: float) -> Iterator[str]:
         if self.model.is_inference:
             return
         # The de Almeida-Thouless number sees the bulk of the spectrum, and not an outlier.

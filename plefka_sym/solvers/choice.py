@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from plefka_sym.solvers.rectangular import Rectangular
 # Costs in operations of a matrix product; 4e10 is about a second on two cores.
 EXACT_COST = 1e10
 PER_SITE_COST = 6e9
+PER_SITE_COST_OF_GLM = 1e7
 PER_SITE_LAST_RESORT = 3e11
 MOST_FACTORISED = 12_000
 _PROBES = 8
@@ -34,29 +36,34 @@ def choices(model: Model) -> Iterator[Choice]:
     if Exact(model).cost <= EXACT_COST:
         yield Choice("exact", "the exact answer is affordable")
     _, coupling = model.parts(hollow=True)
-    short, per_site = min(coupling.sizes), _per_site_cost(coupling)
+    per_site = _per_site_cost(model)
+    adatap = Choice("adatap", "one variance for each site is affordable")
     if isinstance(coupling, Rectangular) and coupling.is_operator and per_site > PER_SITE_COST:
         yield Choice("vamp", "an operator offers only products")
         return
-    if per_site <= PER_SITE_COST:
-        yield Choice("adatap", "one variance for each site is affordable")
-    if not (isinstance(coupling, Rectangular) and coupling.is_operator):
-        if has_independent_entries(coupling) and not is_dilute(coupling):
-            yield Choice("amp", "the entries of the matrix look independent")
-        if (
-            not is_dilute(coupling)
-            and short <= MOST_FACTORISED
-            and has_even_rows(model.parts(hollow=False)[1])
-        ):
-            yield Choice("vamp", "the matrix looks rotationally invariant")
-    if is_dilute(coupling) and not model.is_inference:
+    # On a GLM of some size, variances by site gain nothing over the two cheaper methods.
+    is_first = per_site <= (PER_SITE_COST_OF_GLM if model.is_inference else PER_SITE_COST)
+    if is_first:
+        yield adatap
+    if not is_dilute(coupling):
+        look = cache(partial(appearance, model.parts(hollow=False)[1]))
+        cheap = [
+            (Choice("amp", "the entries of the matrix look independent"), "is_independent"),
+            (Choice("vamp", "the matrix looks rotationally invariant"), "is_invariant"),
+        ]
+        for choice, test in cheap[:: -1 if per_site <= PER_SITE_COST else 1]:
+            if getattr(look(), test) and (
+                choice.method == "amp" or min(coupling.sizes) <= MOST_FACTORISED
+            ):
+                yield choice
+    elif not model.is_inference:
         yield Choice("tap", "the matrix is large and sparse", 4)
-    if PER_SITE_COST < per_site <= PER_SITE_LAST_RESORT:
-        yield Choice("adatap", "no cheaper method suits this matrix")
+    if not is_first and per_site <= PER_SITE_LAST_RESORT:
+        yield adatap
     if not model.is_inference:
         yield Choice("tap", "it assumes nothing but weak couplings", 2)
-    elif per_site > PER_SITE_LAST_RESORT and has_independent_entries(coupling):
-        yield Choice("amp", "the matrix is large, and has few short cycles")
+    elif is_dilute(coupling) and appearance(coupling).is_independent:
+        yield Choice("amp", "the matrix is sparse, and has few short cycles")
 
 
 def is_dilute(coupling: Coupling) -> bool:
@@ -72,39 +79,53 @@ def is_dilute(coupling: Coupling) -> bool:
     return bool(np.median(counts) * min(1, len(matrix) / matrix.shape[1]) < 10)
 
 
-def has_independent_entries(coupling: Coupling) -> bool:
-    """Whether the simple cycles of length 3 and 4 are negligible, as amp assumes."""
-    rng = np.random.default_rng(0)
-    probes = rng.choice([-1.0, 1.0], (coupling.sizes[0], _PROBES))
+class Appearance(NamedTuple):
+    """What a few products with a matrix say of it."""
+
+    is_independent: bool
+    """Its simple cycles of length 3 and 4 are negligible, as amp assumes."""
+    is_invariant: bool
+    """Its columns' norms are as even as a random rotation leaves them, as vamp assumes."""
+
+
+def appearance(coupling: Coupling) -> Appearance:
+    """Probe a matrix with random signs."""
     last = len(coupling.sizes) - 1
-    once = coupling.onto(last, probes)
-    twice = coupling.onto(0, once)
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (coupling.sizes[0], _PROBES))
     rows, columns = (coupling.squares_onto(n, np.ones(coupling.sizes[last - n])) for n in (0, last))
-    # Tr (FFᵀ)² less its walks that go back on themselves, probed without the diagonal of FFᵀ.
-    cycles = np.sum((twice - rows[:, None] * probes) ** 2) / _PROBES - columns @ columns
-    scale = (rows @ rows + columns @ columns) or 1
+    if not rows.any():
+        return Appearance(True, True)
+    once = coupling.onto(last, probes)
+    # Columns of different sizes are evened out, or a few large ones would drown the rest.
+    even = np.where(columns > 0, columns.mean() / np.maximum(columns, 1e-300), 0)
+    twice, levelled = np.hsplit(coupling.onto(0, np.hstack([once, once * even[:, None]])), 2)
+    # The 4-cycles are Tr (FFᵀ)², less the walks that go back on themselves.
+    off_diagonal = np.sum((twice - rows[:, None] * probes) ** 2) / _PROBES
+    levelled_rows, returns = coupling.squares_onto(0, even), np.sum((even * columns) ** 2)
+    cycles = np.sum((levelled - levelled_rows[:, None] * probes) ** 2) / _PROBES - returns
+    scale = levelled_rows @ levelled_rows + returns
     triangles = (
-        0 if last else np.sum(once * twice) / _PROBES / np.sqrt(scale * coupling.strength or 1)
+        0 if last else np.sum(once * twice) / _PROBES / np.sqrt(2 * rows @ rows * rows.sum())
     )
-    return bool(abs(cycles) < 0.05 * scale and abs(triangles) < 0.05)
-
-
-def has_even_rows(coupling: Coupling) -> bool:
-    """Whether every site sees the same spectrum, as far as the first two moments show.
-
-    Rotational invariance needs that, and it is what one variance for each layer assumes. A GLM's
-    rows may differ, as those of a matrix with only right-invariance do.
-    """
-    last = len(coupling.sizes) - 1
-    norms = coupling.squares_onto(last, np.ones(coupling.sizes[0]))
-    return bool(norms.std() <= 0.3 * norms.mean())
+    allowance = 0.05 + 2 / np.sqrt(_PROBES * min(coupling.sizes))
+    is_independent = abs(cycles) < allowance * scale and abs(triangles) < allowance
+    # A rotation gives each diagonal entry of FᵀF the variance 2/N times that of its spectrum.
+    spread = np.sqrt(
+        2 * max((off_diagonal + rows @ rows) / len(columns) - columns.mean() ** 2, 0) / len(columns)
+    )
+    gaps = np.abs(columns - columns.mean())
+    is_invariant = (
+        gaps.max() < 8 * spread + columns.mean() / 10
+        and gaps.std() < 2 * spread + columns.mean() / 10
+    )
+    return Appearance(bool(is_independent), bool(is_invariant and columns.min() > 0))
 
 
 def affordable(model: Model) -> Iterator[tuple[str, int | None]]:
     """Yield each method that takes at most about a minute, and then the orders of tap from 1 up."""
     if Exact(model).cost <= 10 * EXACT_COST:
         yield "exact", None
-    if _per_site_cost(model.coupling) <= 10 * PER_SITE_COST:
+    if _per_site_cost(model) <= 10 * PER_SITE_COST:
         yield "adatap", None
     if min(model.coupling.sizes) <= MOST_FACTORISED / 2:
         yield "vamp", None
@@ -113,6 +134,6 @@ def affordable(model: Model) -> Iterator[tuple[str, int | None]]:
         yield from (("tap", order) for order in range(1, 7))
 
 
-def _per_site_cost(coupling: Coupling) -> float:
-    short, long = min(coupling.sizes), max(coupling.sizes)
-    return 2.0 * short**3 + 4.0 * short**2 * long * (len(coupling.sizes) - 1)
+def _per_site_cost(model: Model) -> float:
+    short, long = min(model.coupling.sizes), max(model.coupling.sizes)
+    return 2.0 * short**2 * (short + 2 * long) if model.is_inference else 2.0 * model.size**3

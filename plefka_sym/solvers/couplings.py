@@ -149,7 +149,7 @@ def invert_block(u: Array, v: Array, matrix: Array) -> tuple[Array, Array, float
     """
     from scipy.linalg import lapack
 
-    root = np.sqrt(np.maximum(np.abs(v), 1e-200))
+    root = np.sqrt(np.maximum(np.abs(v), 1e-100 * np.abs(v).max() or 1e-100))
     block = -matrix * root * root[:, None]
     if (v >= 0).all():
         np.einsum("ii->i", block)[:] += u

@@ -21,6 +21,14 @@ from plefka_sym.solvers.scheme import Scheme
 class Consistency(Scheme):
     """What the two methods share."""
 
+    @property
+    def decisive_gain(self) -> float:
+        """On a few sites, one wide block spans the states that a weak field barely tells apart.
+
+        It is then the better answer for the means, although its Φ is lower than either state's.
+        """
+        return 6.0 if self.model.size <= 32 else 0.0
+
     @abstractmethod
     def _block(self, a: Vectors, v: Vectors) -> tuple[Vectors, Block]:
         """Solve the Gaussian block for the sites' variances and reactions.
@@ -71,12 +79,12 @@ class Consistency(Scheme):
         excess = sum(np.mean(x - 1) * layer.size for x, layer in zip(u, self.layers, strict=True))
         return float(excess - block.log_det) / 2
 
-    def _condensation(self, share: float) -> Iterator[str]:
-        """Object if one mode holds more of the variance than at a critical point, about N^(−1/3).
+    def _condensation(self, number: float) -> Iterator[str]:
+        """Object if the block's own stability number is closer to 1 than at a critical point.
 
-        A finite matrix's own spectrum has no edge to cross: past the transition its block condenses
-        on the top mode instead, and the de Almeida-Thouless number stays just below 1.
+        A finite matrix's spectrum has no edge to cross. Past a transition its block condenses on
+        the top modes instead, and 1/(1 − number), of order N^(1/3) at the transition, grows as N.
         """
         is_exact = all(layer.law.is_gaussian for layer in self.layers)
-        if not is_exact and share > 1.25 * self.model.size ** (-1 / 3):
-            yield f"one mode holds {share:.0%} of the variance"
+        if not is_exact and 1.5 * (1 - number) * self.model.size ** (1 / 3) < 1:
+            yield "the variance has condensed on a few modes, as it does past a transition"

@@ -11,7 +11,7 @@ import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.evaluation.matrices import Array
-from plefka_sym.solvers.layers import Layer
+from plefka_sym.solvers.layers import Layer, Observations
 from plefka_sym.solvers.models import Model
 
 _NUMBERS_AT_ONCE = 1 << 20
@@ -84,23 +84,25 @@ class Exact:
             yield Batch(log_weight, mean, variance, lambda w, v=variance: np.diag(w @ v), marginals)  # type: ignore[misc]
 
     def _gaussian_batches(self) -> Iterator[Batch]:
-        """Given its component, each site is Gaussian, or fixed; so is a Gaussian channel's g."""
-        matrix = self.model.beta * self.coupling.whole_dense()
+        """Given its component, a site is Gaussian or fixed: x = centre + width × its total field.
+
+        A Gaussian channel's g obeys Δ g + Fx = y. That row is scaled as Björck (1967) advises,
+        which keeps the small singular values of F however little noise there is.
+        """
         a, h = np.hstack([layer.own for layer in self.layers])
-        tables = []
+        matrix = self.model.beta * self.coupling.whole_dense() - np.diag(a)
+        size, hidden = len(matrix), len(matrix) - self.model.size
+        tables, diagonal, noise = [], np.ones(size), 0.0
         for layer in self.layers:
-            if layer.is_hidden:
-                # A channel is a Gaussian at any tilt (−V, 0), even without noise. Take V out again.
-                a[: layer.size] = spread = np.mean(layer.y**2) or 1.0  # type: ignore[attr-defined]
-                log_z, g, minus_r = layer.moments(np.array([[-spread], [0]]))[:, :, None]
-                tables.append((log_z, g, minus_r))
+            if isinstance(layer, Observations):
+                noise, y = layer.law.variance, layer.y[:, None]  # type: ignore[attr-defined]
+                scale = np.sqrt(noise * (np.mean(y**2) or 1)) or 1
+                diagonal[:hidden] = noise / scale
+                tables.append((0 * y - np.log(2 * np.pi * scale) / 2, y / scale, 0 * y - 1 / scale))
             else:
                 weights, means, variances = _components(layer)
                 tables.append((np.log(weights), means, variances))
-        matrix -= np.diag(a)
-        size, shown = len(matrix), slice(len(matrix) - self.model.size, None)
-        shapes = [table[0].shape for table in tables]
-        counts = np.concatenate([np.full(sites, count) for sites, count in shapes])
+        counts = np.concatenate([np.full(len(table[0]), table[0].shape[1]) for table in tables])
         for states in _configurations(counts, size**2):
             by_layer = np.split(states, np.cumsum(self.coupling.sizes)[:-1], axis=1)
             log_weight, centre, width = (
@@ -112,20 +114,28 @@ class Exact:
                 )
                 for k in range(3)
             )
-            block = np.eye(size) - width[:, :, None] * matrix
+            block = np.diag(diagonal) - width[:, :, None] * matrix
             sign, log_det = np.linalg.slogdet(block)
             if (sign <= 0).any():
                 raise InputError(
                     "with no noise these observations have no density; give the channel some"
                 )
-            covariance = np.linalg.solve(block, width[:, :, None] * np.eye(size))
-            pull = h + centre @ matrix
-            shift = np.einsum("bij,bj->bi", covariance, pull)
-            exponent = log_weight + centre * (h + pull) / 2 + pull * shift / 2
-            inner = covariance[:, shown, shown]
+            sources = [
+                (centre + width * h)[:, :, None],
+                width[:, :, None] * np.eye(size)[:, hidden:],
+            ]
+            solved = np.linalg.solve(block, np.concatenate(sources, axis=2))
+            g, x, inner = solved[:, :hidden, 0], solved[:, hidden:, 0], solved[:, hidden:, 1:]
+            field = (h + solved[:, :, 0] @ matrix)[:, hidden:]
+            energy = (
+                x * (h[hidden:] + x @ matrix[hidden:, hidden:] / 2)
+                - width[:, hidden:] * field**2 / 2
+            )
             yield Batch(
-                exponent.sum(axis=1) - log_det / 2,
-                (centre + shift)[:, shown],
+                log_weight.sum(axis=1)
+                + energy.sum(axis=1)
+                - (noise * np.sum(g * g, axis=1) + log_det) / 2,
+                x,
                 np.einsum("bii->bi", inner),
                 lambda w, inner=inner: np.tensordot(w, inner, 1),  # type: ignore[misc]
                 lambda n, by_layer=by_layer: _state_table(self.layers[n])[by_layer[n]],  # type: ignore[misc]
@@ -137,21 +147,20 @@ class Exact:
 
     def _average(self, total: Callable[[Batch, Array], Array]) -> tuple[float, Array]:
         """Return log Z, and the average of what ``total`` sums over a batch with given weights."""
-        log_z, average = -np.inf, np.zeros(())
+        top, mass, moment = -np.inf, 0.0, np.zeros(())
         with np.errstate(divide="ignore"):
             for batch in self._batches():
-                top = batch.log_weight.max()
-                if top > -np.inf:
-                    new = np.logaddexp(log_z, top + np.log(np.exp(batch.log_weight - top).sum()))
-                    average = average * np.exp(log_z - new) + total(
-                        batch, np.exp(batch.log_weight - new)
+                if (new := max(top, batch.log_weight.max())) > -np.inf:
+                    weights, decay, top = np.exp(batch.log_weight - new), np.exp(top - new), new
+                    mass, moment = (
+                        decay * mass + weights.sum(),
+                        decay * moment + total(batch, weights),
                     )
-                    log_z = new
-        if log_z == -np.inf:
+        if not mass:
             raise InputError(
                 "no state of the prior can give these observations; use a noisy channel"
             )
-        return float(log_z), average
+        return float(top + np.log(mass)), moment / mass
 
     @cached_property
     def summary(self) -> tuple[float, Array, Array]:
@@ -164,6 +173,16 @@ class Exact:
         )
         if self.model.is_inference:
             log_z -= self.layers[1].moments(np.zeros((2, self.model.size)), 0).sum()
+        reach = np.concatenate(
+            [
+                np.inf * np.ones(x.size) if x.extent is None else x.spread
+                for x in self.layers
+                if not x.is_hidden
+            ]
+        )
+        shift = np.clip(
+            shift, -reach, reach
+        )  # Rounding must not take a frozen spin past its value.
         return log_z, centre + shift, np.maximum(square - shift**2, 0) + np.maximum(within, 0)
 
     def covariance(self) -> Array:

@@ -6,6 +6,7 @@ exp(b x − a x²/2) through which a site feels all the others.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -60,9 +61,12 @@ class Layer:
     def moments(self, tilt: Array, order: int = 2) -> Array:
         """Return the rows log z, m, v, κ3, … under a tilt."""
         a, b = tilt[0] + self.own[0], tilt[1] + self.own[1]
-        if not (a > self.law.min_precision).all() and (tilt.any() or self.own.any()):
-            raise Inadmissible("a site's tilted prior cannot be normalised")
-        return np.asarray(self.law.tilted(a, b, order))
+        with suppress(InputError):
+            if (a > self.law.min_precision).all() or not (a.any() or b.any()):
+                rows = np.asarray(self.law.tilted(a, b, order))
+                if not np.isnan(rows[0]).any():
+                    return rows
+        raise Inadmissible("a site's tilted prior cannot be normalised")
 
     def learned(self, tilt: Array) -> Layer:
         """Return the layer after one step of expectation-maximisation."""

@@ -19,6 +19,8 @@ class Step(NamedTuple):
     state: Array
     target: Array
     residual: float
+    resolution: float
+    """The residual that rounding alone would cause."""
     moments: Array
     """The means and the variances at the state."""
     metric: Callable[[Array], Array]
@@ -75,7 +77,7 @@ def iterate(
     goal, waited = np.inf, 0
     for count in itertools.count(1):
         on_step(step)
-        if step.residual <= tolerance:
+        if step.residual <= max(tolerance, step.resolution):
             return Outcome(step, "")
         if count >= max_iterations:
             break

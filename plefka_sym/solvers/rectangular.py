@@ -16,7 +16,7 @@ from plefka_sym.solvers.layers import Inadmissible
 _LARGEST_FACTORISED = 6000
 """Past this shorter side, a sparse matrix or an operator is solved by iteration."""
 _LARGEST_ARRAY = 1e8
-_LANCZOS_STEPS = 60
+_LANCZOS_STEPS, _PROBED_ENTRIES = 60, 100_000
 
 
 class Gram(NamedTuple):
@@ -124,7 +124,7 @@ class Rectangular(Coupling):
         from scipy.sparse.linalg import LinearOperator, cg
 
         size, rng = min(self.sizes), np.random.default_rng(0)
-        probes = -(-100_000 // size)
+        probes = -(-_PROBED_ENTRIES // size)
         values, counts = [], []
         for _ in range(probes):
             now, before = rng.choice([-1, 1], size) / np.sqrt(size), np.zeros(size)
@@ -166,39 +166,40 @@ class Rectangular(Coupling):
         return Block(
             reactions,
             log_det,
-            self._solver(u, v, lambda x: solve(u[0] * u[1], v[0] * v[1], u[1 - self._short] * x)),
+            self._solver(
+                self._short, u, v, lambda x: solve(u[0] * u[1], v[0] * v[1], u[1 - self._short] * x)
+            ),
         )
 
     def per_site(self, u: Vectors, v: Vectors) -> Block:
-        """Solve the block with a u and a v for each site, by inverting on the shorter side."""
-        short, long = self._short, 1 - self._short
-        wide = self.dense.T if short else self.dense
-        if not u[long].all():
-            raise Inadmissible("the Gaussian block is singular")
-        inverse, near, log_det = invert_block(
-            u[short], v[short], wide * (v[long] / u[long]) @ wide.T
-        )
-        echo = np.einsum("ij,ij->j", wide, v[short][:, None] * inverse @ wide)
-        far = -echo * u[long] / (u[long] + echo * v[long])
-        reactions = [far, near] if short else [near, far]
+        """Solve the block with a u and a v for each site, by eliminating one layer."""
+        # Elimination divides by u, which vanishes for a noiseless channel, and for a site whose
+        # prior is flat where it stands. The longer layer goes, unless the channel is much safer.
+        kept, (channel, signal) = self._short, (abs(x).min() for x in u)
+        if signal < 1e-3 < channel and self.sizes[1] <= max(3 * self.sizes[0], 1000):
+            kept = 1
+        gone, wide = 1 - kept, self.dense.T if kept else self.dense
+        u = [np.where(abs(x) < 1e-6, 1e-6, x) if n == gone else x for n, x in enumerate(u)]
+        v = [np.where(abs(x) < 1e-60 * abs(x).max(), 0, x) for x in v]  # Denormals are slow.
+        inverse, near, log_det = invert_block(u[kept], v[kept], wide * (v[gone] / u[gone]) @ wide.T)
+        echo = np.einsum("ij,ij->j", wide, v[kept][:, None] * inverse @ wide)
+        far = -echo * u[gone] / (u[gone] + echo * v[gone])
+        reactions = [far, near] if kept else [near, far]
         if not all((x + a * y > 0).all() for x, y, a in zip(u, v, reactions, strict=True)):
             raise Inadmissible("a variance of the Gaussian block has the wrong sign")
-        return Block(
-            reactions,
-            log_det + np.log(np.abs(u[long])).sum(),
-            self._solver(u, v, inverse.__matmul__),
-        )
+        log_det += np.log(np.abs(u[gone])).sum()
+        return Block(reactions, log_det, self._solver(kept, u, v, inverse.__matmul__))
 
     def _solver(
-        self, u: Any, v: Any, solve_short: Callable[[Array], Array]
+        self, kept: int, u: Any, v: Any, solve_kept: Callable[[Array], Array]
     ) -> Callable[[Vectors], Vectors]:
-        """Solve the block, given the Schur complement that eliminating the longer layer leaves."""
-        short, long = self._short, 1 - self._short
+        """Solve the block, given the Schur complement that eliminating the other layer leaves."""
+        gone = 1 - kept
 
         def solve(x: Vectors) -> Vectors:
-            near = solve_short(x[short] + self.onto(short, v[long] / u[long] * x[long]))
-            far = (x[long] + self.onto(long, v[short] * near)) / u[long]
-            return [far, near] if short else [near, far]
+            near = solve_kept(x[kept] + self.onto(kept, v[gone] / u[gone] * x[gone]))
+            far = (x[gone] + self.onto(gone, v[kept] * near)) / u[gone]
+            return [far, near] if kept else [near, far]
 
         return solve
 

@@ -30,6 +30,7 @@ class Scheme(ABC):
 
     name: str
     order: int | None = None
+    _resolution = 0.0
     _cumulants = 2
     """How many of each site's cumulants an update needs."""
 
@@ -52,7 +53,12 @@ class Scheme(ABC):
     def stability(self, state: Array) -> float:
         """Return a number that is below 1 at a stable fixed point."""
 
-    def objections(self, state: Array) -> Iterator[str]:
+    @property
+    def decisive_gain(self) -> float:
+        """By how much another state's Φ must be higher, to replace the first one found."""
+        return 0.0
+
+    def objections(self, state: Array, stability: float) -> Iterator[str]:
         """Yield the reasons, other than that number, for which a fixed point is unstable."""
         return iter(())
 
@@ -134,7 +140,12 @@ class Scheme(ABC):
             ]
             residual = np.max([residual, *(np.abs(x).max() for x in changes)])
         return Step(
-            state, target, float(residual), np.hstack([*before.values()]), self._metric(before)
+            state,
+            target,
+            float(residual),
+            self._resolution,
+            np.hstack([*before.values()]),
+            self._metric(before),
         )
 
     def _metric(self, moments: dict[int, Array]) -> Callable[[Array], Array]:
@@ -161,6 +172,19 @@ class Scheme(ABC):
             if self.model.is_inference and not layer.is_hidden:
                 total -= layer.moments(np.zeros((2, layer.size)), 0).sum()
         return float(total)
+
+    def misfit(self, state: Array) -> str:
+        """Say why a GLM's estimate cannot have made its observations, if that is so."""
+        if not self.model.is_inference:
+            return ""
+        channel, (mean, _) = self.layers[0], self.reported(state)
+        omega = self.coupling.onto(0, mean)
+        V = np.maximum(-self.tilts(state)[0][0], 1e-12 * np.mean(omega**2))
+        with np.errstate(all="ignore"):
+            _, g, minus_r = channel.moments(np.array([-V, omega]))
+            if not np.max(g * g) > 1e6 * np.abs(minus_r).max():
+                return ""
+        return "the estimate contradicts the observations, which may be noisier than the channel"
 
     def second_order_stability(self, state: Array) -> float:
         """Return the de Almeida-Thouless number of the second order, for any matrix.

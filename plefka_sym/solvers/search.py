@@ -86,7 +86,11 @@ class Point:
     @cached_property
     def stability(self) -> float:
         """The method's stability number; infinite away from a fixed point."""
-        return np.inf if self.failure else self.scheme.stability(self.state)
+        if self.failure:
+            return np.inf
+        mean, variance = self.moments
+        is_recovered = variance.mean() < 1e-15 * np.mean(mean**2)  # Only rounding is left.
+        return 0.0 if is_recovered else self.scheme.stability(self.state)
 
     @cached_property
     def objections(self) -> tuple[str, ...]:
@@ -95,7 +99,7 @@ class Point:
             return (self.failure,)
         if self.stability >= 1:
             return (f"the stability number is {self.stability:.3g}, not below 1",)
-        return tuple(self.scheme.objections(self.state))
+        return tuple(self.scheme.objections(self.state, self.stability))
 
 
 def search(
@@ -154,6 +158,7 @@ def _run(scheme: Scheme, tilts: Vectors, settings: Settings, history: History, c
         )
     except Inadmissible as cause:
         raise ConvergenceError(f"{scheme.name} cannot start: {cause}") from None
+    failure = failure or scheme.misfit(step.state)
     return Point(scheme, step.state, step.residual, failure)
 
 
@@ -167,6 +172,9 @@ def _best(points: list[Point]) -> Point:
         return distinct[0] if distinct else min(points, key=lambda x: x.residual)
     ranked = sorted(distinct, key=lambda x: -round(x.free_entropy, 7))
     best = next((x for x in ranked if not x.objections), distinct[0])
+    first, gain = points[0], points[0].scheme.decisive_gain
+    if gain and first.stability < 1 and best.free_entropy < first.free_entropy + gain:
+        best = first
     best.twins = sum(
         bool(np.isclose(x.free_entropy, best.free_entropy, 1e-10, 1e-9)) for x in ranked
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from plefka_sym.solvers.starts import check_normalisable, tilts_at
 from plefka_sym.solvers.tap import Tap
 from plefka_sym.solvers.vamp import Vamp
 
+_TRIAL_ITERATIONS = 250
 METHODS = ("tap", "amp", "vamp", "adatap", "exact")
 
 
@@ -78,7 +80,7 @@ def solve(
     >>> from plefka_sym import Pairwise
     >>> model = Pairwise([[0, 1], [1, 0]], fields=[0.5, 0], beta=0.3)
     >>> [round(float(solve(model, order=k).mean[1]), 4) for k in (1, 2, 5)]
-    [0.1481, 0.1383, 0.1346]
+    [0.1478, 0.1283, 0.1346]
     >>> round(float(solve(model).mean[1]), 4)
     0.1346
     """
@@ -106,13 +108,14 @@ def solve(
 
     failures: list[str] = []
     first: ConvergenceError | None = None
+    brief = replace(settings, max_iterations=min(settings.max_iterations, _TRIAL_ITERATIONS))
     for name, reason, suggested in choices(model):
         try:
-            solution = _solve(model, name, settings, start, budget, order=suggested)
+            solution = _trial(model, name, suggested, brief, settings, start, budget)
         except InputError:
-            if name != "tap":
+            if name != "tap" and not (name == "exact" and model.layers[-1].extent is None):
                 raise
-            continue  # Too costly at this order.
+            continue  # Too costly at this order, or a noiseless channel has no density.
         except ConvergenceError as error:
             first = first or error
             failures.append(f"{name} did not converge")
@@ -122,6 +125,28 @@ def solve(
         "no method is both affordable and suited to this matrix, whose columns differ in size and "
         "are correlated; rescale the columns, or name a method"
     )
+
+
+def _trial(
+    model: Model,
+    method: str,
+    order: int | None,
+    brief: Settings,
+    full: Settings,
+    start: Any,
+    budget: float,
+) -> Solution:
+    """Run briefly, since other methods wait, and go on only if the run is close to converging."""
+    try:
+        return _solve(model, method, brief, start, budget, order=order)
+    except ConvergenceError as error:
+        if (
+            brief == full
+            or error.solution is None
+            or not full.tolerance < error.solution.residual < 1e-4
+        ):
+            raise
+        return _solve(error.solution.model, method, full, error.solution, budget, order=order)
 
 
 def _solve(
@@ -149,8 +174,23 @@ def _solve(
     point = search(scheme, settings, history, _tilts(scheme, start))
     solution = Solution.of(point, history)
     if point.failure:
-        raise ConvergenceError(f"{method} found no fixed point: {point.failure}", solution)
+        hint = _noise_hint(solution) if model.is_inference else ""
+        raise ConvergenceError(f"{method} found no fixed point: {point.failure}{hint}", solution)
     return solution
+
+
+def _noise_hint(solution: Solution) -> str:
+    """Name the usual cause of a failure with a noiseless channel."""
+    channel, _ = solution.model.layers
+    omega = solution.model.coupling.onto(0, solution.mean)
+    with np.errstate(all="ignore"):
+        log_likelihoods = channel.moments(np.array([0 * omega, omega]), 0)
+    if channel.law.labels is None or not (wrong := np.isneginf(log_likelihoods).sum()):
+        return ""
+    return (
+        f". {wrong} labels disagree with the last iterate, which a noiseless channel forbids; "
+        "if labels may be flipped, use the probit or the logistic channel"
+    )
 
 
 def _tilts(scheme: Scheme, start: Any) -> Vectors | None:

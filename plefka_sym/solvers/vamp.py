@@ -64,6 +64,8 @@ class Vamp(Consistency):
     def _inference_block(self, u: Any, v: Any) -> Block:
         # At low noise H(t) has two branches, which only u and v together tell apart.
         block = self.coupling.uniform(u, v)
+        gaps = u[0] * u[1] - v[0] * v[1] * self.coupling.gram.values  # type: ignore[attr-defined]
+        self._resolution = min(1e-15 * np.sqrt(gaps.max() / gaps.min()), 1e-5)
         return (
             block
             if self.spectrum is None
@@ -88,8 +90,11 @@ class Vamp(Consistency):
 
     def stability(self, state: Array) -> float:
         """Return the de Almeida-Thouless number, β² R′(βv) ⟨v_i²⟩ for one layer."""
-        rows, law = self.all_moments(state), self.spectrum or self.coupling.law
-        v, squares = [x[2].mean() for x in rows], np.array([np.mean(x[2] ** 2) for x in rows])
+        squares = [np.mean(rows[2] ** 2) for rows in self.all_moments(state)]
+        return self._feedback(state, self.spectrum or self.coupling.law, np.array(squares))
+
+    def _feedback(self, state: Array, law: Any, squares: Array) -> float:
+        v = [rows[2].mean() for rows in self.all_moments(state)]
         if len(v) == 1:
             return float(self.beta**2 * law.R_prime(self.beta * v[0]) * squares[0])
         if not np.all(squares > 1e-200):
@@ -110,20 +115,12 @@ class Vamp(Consistency):
         slopes = -np.linalg.lstsq(changes[:, 1], changes[:, 0], rcond=None)[0].T
         return float(np.linalg.eigvals(slopes * squares / np.square(v)).real.max())
 
-    def objections(self, state: Array) -> Iterator[str]:
+    def objections(self, state: Array, stability: float) -> Iterator[str]:
         if self.model.is_inference:
             return
-        v = [self.beta * rows[2].mean() for rows in self.all_moments(state)]
+        v = np.array([rows[2].mean() for rows in self.all_moments(state)])
         if (law := self.spectrum) is not None:
             low, high = law.edge_stieltjes if len(v) == 1 else (-np.inf, law.critical_t)
-            if not low < np.prod(v) < high:
+            if not low < np.prod(self.beta * v) < high:
                 yield "the variance is beyond the spectral edge"
-        own = self.coupling.law
-        u = self._stiffness(
-            self._resummed(own, [x / (self.beta or 1) for x in v]),
-            [x / (self.beta or 1) for x in v],
-        )
-        edges = np.array((own if len(v) == 1 else own.gram).edges)
-        softest = np.min(np.prod(u) - np.prod(v) * edges)
-        share = (1 if len(v) == 1 else u[0] + u[1]) / softest / self.model.size
-        yield from self._condensation(share)
+        yield from self._condensation(self._feedback(state, self.coupling.law, v**2))

@@ -21,7 +21,7 @@ def test_expand_writes_each_format(plefka):
     plefka("expand 4 --spins -1,0,1 --columns ising --jobs 2 -o phi.json")
     assert ps.load("phi.json") == ps.expand(4, [-1, 0, 1], "ising")
     plefka("expand 4 --only simple_cycle -o phi.tex")
-    assert Path("phi.tex").read_text().count("simple cycle") == 3
+    assert Path("phi.tex").read_text().count("[simple cycle]") == 3
 
 
 def test_derive_shows_the_cactus_cancel(plefka):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import plefka_sym as ps
-from plefka_sym.diagrams import rows
+from plefka_sym.diagrams import canonical, rows
 
 
 def counts(orders, *args, **options):
@@ -76,6 +76,13 @@ def test_the_canonical_key_agrees_with_networkx(kind, order):
         (nx.heawood_graph(), 336),
         (nx.complete_bipartite_graph(5, 5), 2 * 120**2),
         (nx.star_graph(30), math.factorial(30)),
+        (
+            nx.Graph(
+                [(n, n + 1) for n in range(80) if n % 4]
+                + [(0, n) for n in range(1, 81) if n % 4 < 2]
+            ),
+            2**20 * math.factorial(20),
+        ),
         (nx.balanced_tree(3, 3), 6**13),
         (nx.windmill_graph(12, 3), 2**12 * math.factorial(12)),
         (nx.cartesian_product(nx.complete_graph(4), nx.complete_graph(4)), 1152),
@@ -89,6 +96,8 @@ def test_symmetric_graphs_that_refinement_cannot_split(graph, automorphisms):
 
 def test_a_hash_collision_changes_nothing(monkeypatch):
     monkeypatch.setattr(rows, "scramble", np.zeros_like)
+    monkeypatch.setattr(canonical, "scramble", np.zeros_like)
+    assert counts(range(6), kind="bipartite") == [1, 1, 3, 6, 17, 40]
     data = np.array([[1, 2], [2, 1], [1, 2]])
     first, inverse = rows.unique_rows(data)
     assert len(first) == 2
@@ -122,7 +131,7 @@ def test_a_diagram_is_immutable():
         (lambda: ps.Diagram([(0, 1)], "hermitian"), "unknown kind"),
         (lambda: ps.Diagram([(0, 1)] * 300), "at most"),
         (lambda: ps.enumerate_diagrams(3, "planar"), "unknown class"),
-        (lambda: ps.enumerate_diagrams(20), r"about \de\d+"),
+        (lambda: ps.enumerate_diagrams(20), "about .* diagrams"),
     ],
 )
 def test_bad_input(call, cause):

@@ -87,6 +87,25 @@ def test_sums_support_subs_and_diff():
     assert sympy.expand(second - J[0, 1] ** 2 * (1 - m[0] ** 2) * (1 - m[1] ** 2)) == 0
 
 
+def test_one_entry_or_a_whole_array_can_be_substituted_or_varied():
+    phi, m, J = (
+        ps.expand(3, "ising").to_sympy(entropy=False),
+        sympy.IndexedBase("m"),
+        sympy.IndexedBase("J"),
+    )
+    whole = phi.subs("N", 3).doit()
+    assert sympy.expand(phi.diff(J[0, 1]).subs("N", 3).doit() - whole.diff(J[0, 1])) == 0
+    assert (
+        sympy.expand(
+            phi.subs({m[0]: 0, J[1, 0]: 2, "N": 3}).doit() - whole.subs({m[0]: 0, J[0, 1]: 2})
+        )
+        == 0
+    )
+    assert phi.subs(m, 0).subs(J, sympy.Matrix([[0, 2], [2, 0]])).subs("N", 2).doit() == 2 * beta**2
+    with pytest.raises(ps.InputError, match="terms"):
+        phi.subs("N", 10**4).doit()
+
+
 def test_a_huge_polynomial_is_refused():
     with pytest.raises(ps.InputError, match="limit"):
         ps.expand(6).to_sympy(sites=100)

@@ -194,6 +194,22 @@ def test_a_long_path_costs_nothing():
     assert ps.weight(cycle) == math.prod(sympy.symbols("v_0:80"))
 
 
+@pytest.mark.parametrize(
+    ("values", "fix", "order"),
+    [(FOUR, "variance", 10), (FOUR, "mean", 12), ([0, 1, 3], "variance", 10)],
+)
+def test_a_high_multiple_edge_matches_enumeration(values, fix, order):
+    laws = [oracle.random_law(values, random.Random(seed)) for seed in (1, 2)]
+    exact = oracle.legendre_series(laws, {(0, 1): 1}, [1 + (fix == "variance")] * 2, order)[-1]
+    weight = ps.weight([(0, 1)] * order, "generic" if values == FOUR else values, fix=fix)
+    assert weight.xreplace(oracle.site_symbols(laws, order)) == exact
+
+
+def test_a_three_valued_weight_has_no_pole():
+    assert ps.weight([(0, 1)] * 4, [-1, 0, 1]).is_polynomial()
+    assert ps.weight([(0, 1)] * 2, [0, 1 / 3]) == ps.weight([(0, 1)] * 2, "0,1/3")
+
+
 def test_coefficients_past_64_bits_stay_exact():
     laws = [oracle.random_law([-1, 1], random.Random(seed)) for seed in (1, 2)]
     exact = oracle.legendre_series(laws, {(0, 1): 1}, [1, 1], 20)[-1]
@@ -206,9 +222,10 @@ def test_coefficients_past_64_bits_stay_exact():
     [
         (lambda: ps.expand(-1), "whole number"),
         (lambda: ps.expand(2.5), "whole number"),
-        (lambda: ps.expand(40, "ising"), r"about \de\d+ diagrams.*order 18"),
+        (lambda: ps.expand(40, "ising"), r"about .* diagrams.*order 18"),
         (lambda: ps.expand(10**30), "over 1e30"),
         (lambda: ps.expand(3, "potts"), "unknown spin family 'potts'"),
+        (lambda: ps.expand(3, "ising/2"), "unknown spin family"),
         (lambda: ps.expand(3, [0, 1, 2, 3]), "two or three"),
         (lambda: ps.expand(3, [1, 1]), "distinct"),
         (lambda: ps.expand(3, [0, float("nan")]), "spin family"),

@@ -83,6 +83,7 @@ def test_a_reformatted_file_loads(saved, encoding):
         (lambda text: text.replace('"version": 1', '"version": 2').replace("[0,1]", "0"), "newer"),
         (lambda text: text.replace('["1"]', '["2"]', 1), "checksum"),
         (lambda text: text.replace('"ising"', '"0,1"'), "checksum"),
+        (lambda text: text.replace("-2 m_i", "2 m_i"), "checksum"),
         (lambda text: text.replace('"site_powers": ', '"powers": '), "'site_powers' is missing"),
     ],
 )

@@ -15,7 +15,10 @@ def test_the_text_of_a_weight_reads_back_as_the_weight(options):
         text = " ".join(TEXT.product(term.product, "012345"))
         python = re.sub(r"(?<=[\w)]) (?=[\w(])", "*", text).replace("^", "**")
         python = re.sub(r"D_(\d)", r"(kappa4_\1 + 2*v_\1**2 - kappa3_\1**2/v_\1)", python)
-        point = {x: sympy.Rational(n + 2, 7) for n, x in enumerate(term.weight.free_symbols)}
+        point = {
+            x: sympy.Rational(n + 2, 7)
+            for n, x in enumerate(sorted(term.weight.free_symbols, key=str))
+        }
         assert sympy.parse_expr(python).xreplace(point) == term.weight.xreplace(point)
 
 
@@ -26,6 +29,11 @@ def test_text_reads_like_the_paper():
         r"1/4 sum'_\{i,j\} J_ij\^2 \(1 - m_i\^2\) \(1 - m_j\^2\) +\[simple cycle\]", text
     )
     assert text.isascii()
+
+
+def test_a_selection_says_so_even_after_saving(tmp_path):
+    ps.expand(4).select("cactus").save(tmp_path / "phi.json")
+    assert "keeps only the class cactus" in ps.load(tmp_path / "phi.json").to_latex()
 
 
 def test_a_long_listing_says_what_it_hides():
