@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from plefka_sym.expansion.generate import weight as weight
     from plefka_sym.expansion.terms import Term as Term
     from plefka_sym.files.expansions import load as load
+    from plefka_sym.identities.report import Report as Report
+    from plefka_sym.identities.verification import verify as verify
     from plefka_sym.render.drawing import drawing as drawing
     from plefka_sym.render.gallery import gallery as gallery
     from plefka_sym.solvers.builders import boltzmann_machine as boltzmann_machine
@@ -54,6 +56,7 @@ _HOMES = {
     "LatticeSeries": "evaluation.lattices",
     "Pairwise": "solvers.models",
     "PlefkaError": "errors",
+    "Report": "identities.report",
     "Solution": "solvers.solution",
     "Term": "expansion.terms",
     "boltzmann_machine": "solvers.builders",
@@ -71,6 +74,7 @@ _HOMES = {
     "random_orthogonal": "solvers.builders",
     "sherrington_kirkpatrick": "solvers.builders",
     "solve": "solvers.solving",
+    "verify": "identities.verification",
     "weight": "expansion.generate",
 }
 __all__ = [*_PACKAGES, *_HOMES]

@@ -15,6 +15,10 @@ class InputError(PlefkaError, ValueError):
     """An argument or a file that cannot be used. The message names the cause."""
 
 
+class Unsuitable(InputError):
+    """A method that cannot serve this input, or not within the budget, although another may."""
+
+
 class ConvergenceError(PlefkaError, RuntimeError):
     """An iteration that found no fixed point. ``solution`` holds its last iterate."""
 

@@ -69,7 +69,7 @@ spin_options = stack(
 )
 
 
-def _check_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+def check_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
     """Refuse a place that cannot be written before the work starts, and not after it."""
     if path is not None and not path.exists() and not os.access(path.absolute().parent, os.W_OK):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
@@ -80,7 +80,7 @@ output_option = click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=_check_folder,
+    callback=check_folder,
     help="Write to this file, whole or not at all.",
 )
 

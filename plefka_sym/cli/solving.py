@@ -13,7 +13,7 @@ import click
 import plefka_sym as ps
 from plefka_sym.cli import options
 from plefka_sym.cli.sweeps import number
-from plefka_sym.errors import ConvergenceError, InputError
+from plefka_sym.errors import ConvergenceError, InputError, Unsuitable
 
 if TYPE_CHECKING:
     from plefka_sym.solvers.models import Model
@@ -96,13 +96,13 @@ def solve(
     "--prior",
     required=True,
     metavar="P",
-    help="Such as gauss-bernoulli:density=0.1. What is left out is learned.",
+    help="gauss-bernoulli learns density and variance; with :density=0.1, the variance is 1.",
 )
 @click.option(
     "--channel",
     required=True,
     metavar="C",
-    help="Such as gaussian:variance=1e-4, sign or logistic.",
+    help="gaussian learns its variance; or gaussian:variance=1e-4, sign, logistic, ...",
 )
 @_method_options
 def infer(matrix: Path, observations: Path, prior: str, channel: str, **rest: Any) -> int:
@@ -210,10 +210,9 @@ def _comparison(model: Model, settings: dict[str, Any], as_json: bool) -> list[s
             )
         except ConvergenceError:
             found[name] = None
-        except InputError:
-            if not (order and order > 1):  # Only a higher order can be too costly.
-                raise
-            break
+        except Unsuitable:
+            if order:  # Higher orders cost more still.
+                break
     best = found.get("exact") or ps.solve(model, **settings)
     rows = [
         {

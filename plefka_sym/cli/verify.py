@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 def _check_plot(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
     if path is not None and path.suffix.lower()[1:] not in PLOTS:
         raise InputError(f"cannot plot to {path}; end its name in .{', .'.join(PLOTS)}")
-    return options._check_folder(ctx, param, path)
+    return options.check_folder(ctx, param, path)
 
 
 @click.command()
@@ -74,11 +72,6 @@ def verify(
     it. With --matrix, ask instead whether a matrix's diagrams look like those of its random
     rotations, so that the resummed equations apply. The status is 1 if a row fails.
     """
-    if matrix is None and "numpy" not in sys.modules:
-        # Thousands of small products: BLAS threads would only wait for one another, and on a busy
-        # machine take several times as long. The workers share the cores in their place.
-        for library in ("OPENBLAS", "MKL", "OMP"):
-            os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     from plefka_sym.files.arrays import read_matrix
     from plefka_sym.identities import verification
     from plefka_sym.spectra import LAWS

@@ -14,7 +14,7 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 """A NumPy array, or a SciPy ``csr_array`` without stored zeros."""
 
-_ROUNDING = 1e-6  # Relative to the largest entry: single precision, or six printed digits.
+_ROUNDING = 1e-6  # Relative to the largest coupling: single precision, or six printed digits.
 _TILE = 128
 
 
@@ -63,7 +63,9 @@ def as_matrix(value: Any, name: str, *, is_complex: bool = False) -> Matrix:
     entries = matrix.data if is_sparse(matrix) else matrix.ravel("K")
     if not np.isfinite(np.vdot(entries, entries)):
         place = _first((abs(matrix) > 1e140) + (matrix != matrix))
-        raise InputError(f"{name}{place} is {matrix[tuple(place)]:g}, but must be finite")
+        raise InputError(
+            f"{name}{place} is {matrix[tuple(place)]:g}, but must be finite and below 1e140"
+        )
     return matrix
 
 
@@ -84,7 +86,10 @@ def as_symmetric(
     if not symmetrise and ((rows <= columns).all() or (rows >= columns).all()):
         matrix = matrix + without_diagonal(matrix).conj().T
     gaps = abs(matrix - matrix.conj().T)
-    if not symmetrise and gaps.max() > _ROUNDING * abs(matrix).max():
+    if (
+        not symmetrise
+        and gaps.max() > _ROUNDING * abs(without_diagonal(matrix)).max() + 1e-15 * abs(matrix).max()
+    ):
         i, j = _first(gaps >= gaps.max())
         raise InputError(
             f"{name} is not symmetric: {name}[{i}, {j}] = {matrix[i, j]:g} but {name}[{j}, {i}] = "

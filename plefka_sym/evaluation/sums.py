@@ -24,7 +24,7 @@ SiteValues: TypeAlias = Callable[[Site], Array]
 BUDGET = 1e12
 """The default limit on one evaluation, in operations: about half a minute on two cores."""
 _MOST_NUMBERS = 1e9  # 8 GB
-_MOST_QUOTIENTS = 3e5
+_MOST_QUOTIENTS = 2e4
 _PER_PARTIAL_MAP = 400
 
 
@@ -39,6 +39,11 @@ class Recipe:
     def quotient_count(self) -> float:
         """Roughly how many quotients there are: a cycle of n vertices has Bell(n − 1)."""
         return sum(_bell(min(len(network.sites), 30) - 1) for _, network in self.networks)
+
+    @property
+    def can_be_planned(self) -> bool:
+        """Whether the quotients take seconds at most. One diagram may have more: none is rooted."""
+        return self.quotient_count <= _MOST_QUOTIENTS * (10 if len(self.networks) == 1 else 1)
 
     @cached_property
     def _unrestricted(self) -> Networks:
@@ -105,7 +110,7 @@ class DenseSums(Sums):
         self._powers: list[Array] = []
 
     def cost(self, roots: int) -> float:
-        if self.recipe.quotient_count > _MOST_QUOTIENTS:
+        if not self.recipe.can_be_planned:
             return math.inf
         work, held = self.recipe.program(roots)[0].cost(self.sizes)
         return work if held < _MOST_NUMBERS else math.inf
@@ -215,7 +220,7 @@ def cheapest_sums(recipe: Recipe, matrix: Matrix, roots: int) -> tuple[Sums, flo
     """Return the cheaper way to evaluate a recipe on a matrix, and its cost."""
     dense = DenseSums(recipe, matrix)
     is_full = count_entries(matrix) > math.prod(matrix.shape) / 4
-    if is_full and recipe.quotient_count <= _MOST_QUOTIENTS:
+    if is_full and recipe.can_be_planned:
         return dense, dense.cost(roots)
     sparse = SparseSums(recipe, matrix)
     # Planning the contractions is itself work, which a cheap search does not repay.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plefka_sym.diagrams.diagram import Diagram, DiagramLike, as_diagram
-from plefka_sym.errors import InputError
+from plefka_sym.errors import InputError, Unsuitable
 from plefka_sym.evaluation.matrices import Array, Matrix, as_matrix, as_symmetric, without_diagonal
 from plefka_sym.evaluation.sites import SiteVariables, rows_needed
 from plefka_sym.evaluation.sums import BUDGET, Recipe, Sums, cheapest_sums
@@ -99,7 +99,7 @@ def plan(phi: Expansion, matrix: Matrix, roots: int, budget: float) -> tuple[Sum
                 if order == phi.order
                 else f"order {phi.order} is out of reach: order {order}"
             )
-            raise InputError(
+            raise Unsuitable(
                 f"{subject} {too_costly(cost, budget, matrix)}; "
                 f"the highest order that fits is {order - 1}"
             )

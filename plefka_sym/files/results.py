@@ -38,6 +38,7 @@ def to_json(solution: Solution) -> str:
 def csv_lines(solution: Solution) -> Iterator[str]:
     """Yield one row for each site, in which the verdict repeats so that the file is one table."""
     fields = solution.to_dict()
+    fields |= {name: float(x) for name, x in fields["learned"].items() if not np.ndim(x)}
     names = [
         x
         for x in fields

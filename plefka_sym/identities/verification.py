@@ -9,6 +9,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from plefka_sym.batches import progress_bar
 from plefka_sym.errors import InputError, one_of
@@ -80,7 +81,11 @@ def verify(
     run = Run(subject, _entropy(rng), executor)
     groups = _chosen(only, GROUPS, "group")
     rows: list[Row] = []
-    with progress_bar(progress, "Verifying", sum(GROUPS[x].seconds for x in groups)) as advance:
+    # On thousands of small products, BLAS threads only wait for one another.
+    with (
+        threadpool_limits(1),
+        progress_bar(progress, "Verifying", sum(GROUPS[x].seconds for x in groups)) as advance,
+    ):
         for name in groups:
             run.advance = _Share(advance, GROUPS[name].seconds)
             found = importlib.import_module(f"{__package__}.{GROUPS[name].module}").rows(run)

@@ -19,7 +19,8 @@ class Discrete(Mixture):
     Parameters
     ----------
     values : array_like of shape (states,) or (sites, states)
-    weights : array_like of such a shape, one number for all states, or None to learn them
+    weights : array_like of such a shape, one number for all states (1 by default), or None to
+        learn them
 
     Examples
     --------
@@ -27,7 +28,7 @@ class Discrete(Mixture):
     array([0.25, 0.5 , 0.25])
     """
 
-    def __init__(self, values: Any, weights: Any = None) -> None:
+    def __init__(self, values: Any, weights: Any = 1) -> None:
         self._set_lists(values=reals(values, "values", dimensions=2), weights=weights)
 
     def _components(self) -> tuple[ArrayLike, ArrayLike, ArrayLike]:

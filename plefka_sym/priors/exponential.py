@@ -32,6 +32,10 @@ class Tails(Prior):
     def _weights(self) -> list[Any]:
         """Return the weight of each of the signs."""
 
+    @property
+    def min_precision(self) -> float:
+        return 0.0
+
     def tilted(self, a: ArrayLike, b: ArrayLike, order: int = 2) -> Array:
         return mix(*self._posterior(a, b, whole_number(order, "order")))
 

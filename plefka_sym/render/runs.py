@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from plefka_sym.errors import InputError
+from plefka_sym.render.curves import plot_trajectory
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from plefka_sym.solvers.search import History
+    from plefka_sym.solvers.solution import Solution
 
 
 def plot_history(history: History, ax: Axes | None = None) -> Axes:
@@ -19,3 +23,34 @@ def plot_history(history: History, ax: Axes | None = None) -> Axes:
     ax.semilogy(range(1, len(history) + 1), [max(x, 1e-17) for x in history.residuals], ".-")
     ax.set(xlabel="iteration", ylabel="undamped residual")
     return ax
+
+
+def plot_run(solution: Solution, ax: Axes | None = None) -> Axes:
+    """Draw a GLM run's mean posterior variance at each step, on top of its state evolution.
+
+    The prediction takes the run's method, prior, channel, spectrum and first variance. It is for
+    undamped steps at known parameters, so a run that damps or learns shares only its end.
+    """
+    from plefka_sym import spectra, theory
+    from plefka_sym.solvers.models import GLM
+
+    model, variances = solution.model, solution.history.variances
+    if not isinstance(model, GLM) or solution.method not in ("amp", "vamp"):
+        raise InputError(
+            f"state evolution predicts amp or vamp on a GLM, not {solution.method} on a "
+            f"{type(model).__name__}; solve a GLM with one of those methods"
+        )
+    rows, columns = model.coupling.sizes
+    law = model.coupling.law if solution.method == "vamp" else spectra.IID(rows / columns)
+    if solution.method == "amp" and abs((scale := model.coupling.strength / rows) - 1) > 0.1:
+        raise InputError(
+            f"state evolution of amp needs entries of variance 1/N, but F has {scale:.3g}/N; "
+            "rescale F, or use the method vamp"
+        )
+    evolution = theory.state_evolution(
+        model.prior, model.channel, spectrum=law, method=solution.method
+    )
+    initial = min(variances[0], evolution.trajectory(0)[0])
+    predicted = evolution.trajectory(len(variances) - 1, initial=initial)
+    label = f"{solution.method}: posterior variance"
+    return plot_trajectory(predicted, variances, label=label, ax=ax)

@@ -11,11 +11,11 @@ import numpy as np
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.solvers.couplings import Block, Vectors, invert_block
 from plefka_sym.solvers.ec import Consistency
+from plefka_sym.solvers.eigen import largest_eigenvalue
 from plefka_sym.solvers.layers import Inadmissible, Layer
 from plefka_sym.solvers.loop import Step
 from plefka_sym.solvers.models import Model
 from plefka_sym.solvers.rectangular import Rectangular
-from plefka_sym.solvers.scheme import largest_eigenvalue
 
 _LONGEST, _TRUSTED = 0.7, 0.3
 _STIFFENINGS = (0, *4.0 ** np.arange(-3, 9))
@@ -25,6 +25,7 @@ class AdaTap(Consistency):
     """Each step inverts a matrix."""
 
     name = "adatap"
+    _least_noise = 1e-6
 
     def __init__(self, model: Model) -> None:
         super().__init__(model, hollow=True)
@@ -32,6 +33,11 @@ class AdaTap(Consistency):
 
     def step(self, state: Array) -> Step:
         step = super().step(state)
+        m, v = step.moments
+        if self.model.is_inference and self.layers[0].is_noiseless and v.sum() < 1e-11 * m @ m:
+            # The signal is recovered. Sharper blocks would be singular to rounding.
+            size = float(np.sqrt(v.sum() / (m @ m)))
+            return step._replace(residual=size, resolution=size)
         # A state that needed a stiffer block is no solution, whatever its update.
         return step._replace(residual=max(step.residual, self._stiffening))
 
@@ -94,7 +100,16 @@ class AdaTap(Consistency):
         )
 
     def stability(self, state: Array) -> float:
-        """Return 1 − 1/λ, where λ is the largest eigenvalue of the squared correlations."""
+        """Return 1 − 1/λ, where λ is the largest eigenvalue of the squared correlations.
+
+        For a GLM, whose covariance may be too large to hold, λ is their mean row sum, from probes.
+        """
+        if self.model.is_inference:
+            _, v, _, block = self._matched(self.tilts(state))
+            root = np.sqrt(np.maximum(v[1], 1e-100 * v[1].max() or 1))
+            probes = np.random.default_rng(0).choice([-1.0, 1.0], (32, len(root)))
+            images = [root * block.solve([0 * v[0], z / root])[1] for z in probes]
+            return 1 - 1 / max(float(np.mean(np.square(images))), 1)
         covariance = self.covariance(state)
         root = np.sqrt(np.where(covariance.diagonal() > 1e-200, covariance.diagonal(), np.inf))
         squares = np.clip(covariance / root / root[:, None], -1, 1) ** 2

@@ -8,8 +8,9 @@ import numpy as np
 
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.solvers.couplings import Vectors
+from plefka_sym.solvers.eigen import largest_eigenvalue
 from plefka_sym.solvers.models import Model
-from plefka_sym.solvers.scheme import Scheme, largest_eigenvalue
+from plefka_sym.solvers.scheme import Scheme
 
 
 class Amp(Scheme):
@@ -53,7 +54,7 @@ class Amp(Scheme):
         a = np.concatenate([tilt[0] for tilt in self.tilts(state)])
 
         def response(x: Array) -> Array:
-            fields = self.coupling.fields(np.split(root * x, self._ends[1:-1] // 2))
+            fields = self.coupling.fields(np.split(root * x, self.coupling.sizes[:-1]))
             return np.asarray(root * (self.beta * np.concatenate(fields) + a * root * x))
 
         if largest_eigenvalue(response, len(root), 1e-2)[0] > 1:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.evaluation.matrices import count_entries, is_sparse
+from plefka_sym.evaluation.matrices import Array, count_entries, is_sparse
 from plefka_sym.solvers.couplings import Coupling
 from plefka_sym.solvers.exact import Exact
 from plefka_sym.solvers.models import Model
@@ -62,6 +62,7 @@ def choices(model: Model) -> Iterator[Choice]:
         yield adatap
     if not model.is_inference:
         yield Choice("tap", "it assumes nothing but weak couplings", 2)
+        yield Choice("tap", "naive mean field needs no reaction", 1)
     elif is_dilute(coupling) and appearance(coupling).is_independent:
         yield Choice("amp", "the matrix is sparse, and has few short cycles")
 
@@ -96,6 +97,8 @@ def appearance(coupling: Coupling) -> Appearance:
     if not rows.any():
         return Appearance(True, True)
     once = coupling.onto(last, probes)
+    if last and _repeats(once):
+        return Appearance(False, False)
     # Columns of different sizes are evened out, or a few large ones would drown the rest.
     even = np.where(columns > 0, columns.mean() / np.maximum(columns, 1e-300), 0)
     twice, levelled = np.hsplit(coupling.onto(0, np.hstack([once, once * even[:, None]])), 2)
@@ -121,6 +124,16 @@ def appearance(coupling: Coupling) -> Appearance:
     return Appearance(bool(is_independent), bool(is_invariant and columns.min() > 0))
 
 
+def _repeats(sketches: Array) -> bool:
+    """Whether two columns are parallel, given their products with the probes."""
+    norms = np.linalg.norm(sketches, axis=1, keepdims=True)
+    units = (sketches / (norms + (norms == 0)))[norms[:, 0] > 0]
+    units = units[np.argsort(np.abs(units[:, 0]))]
+    cosines = np.abs(np.sum(units[1:] * units[:-1], axis=1))
+    # Where most are, the matrix has rank 1, which its spectrum shows.
+    return bool(0 < np.count_nonzero(cosines > 1 - 1e-7) < len(units) / 2)
+
+
 def affordable(model: Model) -> Iterator[tuple[str, int | None]]:
     """Yield each method that takes at most about a minute, and then the orders of tap from 1 up."""
     if Exact(model).cost <= 10 * EXACT_COST:
@@ -132,6 +145,11 @@ def affordable(model: Model) -> Iterator[tuple[str, int | None]]:
     yield "amp", None
     if not model.is_inference:
         yield from (("tap", order) for order in range(1, 7))
+
+
+def is_costly(model: Model) -> bool:
+    """Whether a model is too large for one variance a site to be the first choice."""
+    return _per_site_cost(model) > PER_SITE_COST
 
 
 def _per_site_cost(model: Model) -> float:

@@ -14,8 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plefka_sym.errors import InputError
-from plefka_sym.evaluation.matrices import Array, Matrix, is_sparse, to_dense, without_diagonal
+from plefka_sym.errors import Unsuitable
+from plefka_sym.evaluation.matrices import (
+    Array,
+    Matrix,
+    count_entries,
+    is_sparse,
+    to_dense,
+    without_diagonal,
+)
 from plefka_sym.solvers.layers import Inadmissible
 
 Vectors = Sequence[Array]
@@ -23,6 +30,14 @@ Vectors = Sequence[Array]
 
 MAX_DENSE_SIDE = 20_000
 """The longest side of a matrix that is factorised or inverted: 3.2 GB a copy."""
+
+
+def check_invertible(side: int) -> None:
+    """Refuse a dense matrix over too many sites."""
+    if side > MAX_DENSE_SIDE:
+        raise Unsuitable(
+            f"this needs a dense matrix of {side:,} rows; the limit is {MAX_DENSE_SIDE:,}"
+        )
 
 
 class Block(NamedTuple):
@@ -75,7 +90,7 @@ class Coupling(ABC):
     def dense(self) -> Array:
         """The matrix as an array, for the methods that factorise it."""
         if min(self.matrix.shape) > MAX_DENSE_SIDE or np.prod(self.matrix.shape, dtype=float) > 1e9:
-            raise InputError(
+            raise Unsuitable(
                 f"a matrix of shape {self.matrix.shape} is too large to factorise; "
                 "amp and tap only multiply by it"
             )
@@ -85,12 +100,27 @@ class Coupling(ABC):
     def whole(self) -> Matrix:
         """Return the symmetric matrix between all the sites."""
 
+    @cached_property
+    def is_thin(self) -> bool:
+        """Whether many entries are zero, judging by the first rows."""
+        top = self.matrix[:64]
+        return is_sparse(top) or count_entries(top) < top.size * 0.75
+
+    @cached_property
+    def components(self) -> Array:
+        """For each site, the number of its connected part."""
+        return connected_parts(self.whole()) if self.is_thin else np.zeros(sum(self.sizes), np.intp)
+
+    @cached_property
+    def neighbours(self) -> float:
+        """The effective number of entries that a site's field adds up."""
+        entries = self._squares.data if is_sparse(self._squares) else self._squares.ravel("K")
+        shares = entries / (self.strength or 1)
+        return float(1 / (shares @ shares or 1) / np.sqrt(np.prod(self.matrix.shape, dtype=float)))
+
     def whole_dense(self) -> Array:
         """Return that matrix as an array, if it is small enough to invert."""
-        if sum(self.sizes) > MAX_DENSE_SIDE:
-            raise InputError(
-                f"a matrix over all the sites can have at most {MAX_DENSE_SIDE:,} rows"
-            )
+        check_invertible(sum(self.sizes))
         return to_dense(self.whole())
 
     @property
@@ -140,6 +170,13 @@ class Symmetric(Coupling):
             raise Inadmissible("the Gaussian block is not positive definite")
         reaction = np.asarray(-np.mean(values / gaps) / np.mean(1 / gaps))
         return Block([reaction], np.log(gaps).sum(), lambda x: [vectors @ (x[0] @ vectors / gaps)])
+
+
+def connected_parts(matrix: Matrix) -> Array:
+    """Label the connected parts of the graph of a symmetric matrix."""
+    from scipy.sparse.csgraph import connected_components
+
+    return np.asarray(connected_components(matrix != 0, directed=False)[1])
 
 
 def invert_block(u: Array, v: Array, matrix: Array) -> tuple[Array, Array, float]:

@@ -84,7 +84,11 @@ class Consistency(Scheme):
 
         A finite matrix's spectrum has no edge to cross. Past a transition its block condenses on
         the top modes instead, and 1/(1 − number), of order N^(1/3) at the transition, grows as N.
+        A few sites have no transition.
         """
         is_exact = all(layer.law.is_gaussian for layer in self.layers)
-        if not is_exact and 1.5 * (1 - number) * self.model.size ** (1 / 3) < 1:
+        if (
+            not (is_exact or self.decisive_gain)
+            and 1.5 * (1 - number) * self.model.size ** (1 / 3) < 1
+        ):
             yield "the variance has condensed on a few modes, as it does past a transition"

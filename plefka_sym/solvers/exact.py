@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.errors import InputError
+from plefka_sym.errors import InputError, Unsuitable
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.solvers.layers import Layer, Observations
 from plefka_sym.solvers.models import Model
@@ -72,7 +72,7 @@ class Exact:
                 log_z, *moments = self.layers[other].moments(np.stack([0 * field, field]))
                 log_weight += log_z.sum(axis=1)
                 rows[other] = moments[0], moments[1]
-            mean, variance = (np.hstack([rows[n][k] for n in self._visible]) for k in (0, 1))
+            mean, variance = (np.hstack([rows[n][k] for n in self.model.visible]) for k in (0, 1))
 
             def marginals(n: int, states: Array = states, field: Array = field) -> Array:
                 if n == own:
@@ -117,7 +117,7 @@ class Exact:
             block = np.diag(diagonal) - width[:, :, None] * matrix
             sign, log_det = np.linalg.slogdet(block)
             if (sign <= 0).any():
-                raise InputError(
+                raise Unsuitable(
                     "with no noise these observations have no density; give the channel some"
                 )
             sources = [
@@ -141,10 +141,6 @@ class Exact:
                 lambda n, by_layer=by_layer: _state_table(self.layers[n])[by_layer[n]],  # type: ignore[misc]
             )
 
-    @property
-    def _visible(self) -> list[int]:
-        return [n for n, layer in enumerate(self.layers) if not layer.is_hidden]
-
     def _average(self, total: Callable[[Batch, Array], Array]) -> tuple[float, Array]:
         """Return log Z, and the average of what ``total`` sums over a batch with given weights."""
         top, mass, moment = -np.inf, 0.0, np.zeros(())
@@ -165,7 +161,7 @@ class Exact:
     @cached_property
     def summary(self) -> tuple[float, Array, Array]:
         """log Z, the means and the variances."""
-        centre = np.concatenate([self.layers[n].centre for n in self._visible])
+        centre = np.concatenate([self.layers[n].centre for n in self.model.visible])
         log_z, (shift, square, within) = self._average(
             lambda x, w: np.array(
                 [w @ (x.mean - centre), w @ (x.mean - centre) ** 2, w @ x.variance]

@@ -35,6 +35,13 @@ class Layer:
     is_hidden = False
     """Whether the layer is a device of the method, whose moments are not reported."""
 
+    @property
+    def is_noiseless(self) -> bool:
+        """Whether the layer is real observations that are given to have no noise."""
+        return (
+            self.is_hidden and self.law.labels is None and self.law.parameters.get("variance") == 0
+        )
+
     @classmethod
     def of(cls, prior: Any, fields: Any, size: int, name: str = "fields") -> Layer:
         """Check a user's prior and fields for ``size`` sites."""
@@ -51,6 +58,7 @@ class Layer:
             raise InputError(f"{name} has the shape {h.shape}, but there are {size} sites")
         own = np.zeros((2, size))
         own[1] = h.ravel()
+        own.flags.writeable = False
         return cls(prior, own)
 
     @property
@@ -62,9 +70,9 @@ class Layer:
         """Return the rows log z, m, v, κ3, … under a tilt."""
         a, b = tilt[0] + self.own[0], tilt[1] + self.own[1]
         with suppress(InputError):
-            if (a > self.law.min_precision).all() or not (a.any() or b.any()):
+            if (a >= self.law.min_precision).all():
                 rows = np.asarray(self.law.tilted(a, b, order))
-                if not np.isnan(rows[0]).any():
+                if (rows[0] < np.inf).all():
                     return rows
         raise Inadmissible("a site's tilted prior cannot be normalised")
 

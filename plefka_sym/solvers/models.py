@@ -25,7 +25,17 @@ class Model:
 
     layers: tuple[Layer, ...]
     coupling: Coupling
-    beta: float = 1.0
+    _beta = 1.0
+
+    @property
+    def beta(self) -> float:
+        """The inverse temperature. A model never changes: ``replace`` gives another."""
+        return self._beta
+
+    @property
+    def visible(self) -> list[int]:
+        """The layers whose moments a solution reports."""
+        return [n for n, layer in enumerate(self.layers) if not layer.is_hidden]
 
     @property
     def is_inference(self) -> bool:
@@ -58,8 +68,14 @@ class Model:
                 raise InputError(
                     f"{layer.law!r} needs its {' and '.join(unknown)}; only a GLM learns them"
                 )
-        self.layers, self.beta = tuple(layers), float(reals(beta, "beta", dimensions=0))
+        self.layers, self._beta = tuple(layers), float(reals(beta, "beta", dimensions=0))
         return self
+
+
+def _frozen(matrix: Matrix) -> Matrix:
+    """Forbid writing to a model's own copy, as its factorisation would not follow."""
+    (matrix.data if is_sparse(matrix) else matrix).flags.writeable = False
+    return matrix
 
 
 class Pairwise(Model):
@@ -93,7 +109,7 @@ class Pairwise(Model):
         *,
         symmetrise: bool = False,
     ) -> None:
-        self.coupling = Symmetric(as_symmetric(J, symmetrise=symmetrise))
+        self.coupling = Symmetric(_frozen(as_symmetric(J, symmetrise=symmetrise)))
         self._set([Layer.of(prior, fields, self.coupling.sizes[0])], beta)
 
     @property
@@ -147,7 +163,7 @@ class Bipartite(Model):
         fields: Any = None,
         beta: float = 1.0,
     ) -> None:
-        self.coupling = Rectangular(as_matrix(F, "F").copy())
+        self.coupling = Rectangular(_frozen(as_matrix(F, "F").copy()))
         self._set(self._layers(priors, fields), beta)
 
     @property

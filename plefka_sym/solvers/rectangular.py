@@ -113,7 +113,7 @@ class Rectangular(Coupling):
             vectors, singular, _ = np.linalg.svd(
                 scipy.linalg.qr(to_dense(wide).T, mode="r")[0][: len(values)].T
             )
-            values = np.where(singular > 1e-15 * singular[0], singular, 0) ** 2
+            values = np.where(singular > 1e-14 * singular[0], singular, 0) ** 2
         return Gram(
             values, np.ones(len(values)), lambda p, q, x: vectors @ (x @ vectors / (p - q * values))
         )

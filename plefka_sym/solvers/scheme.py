@@ -6,23 +6,24 @@ free entropy is the sites' part, plus β/2 mᵀJm, plus a reaction term. They di
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from plefka_sym.errors import InputError
 from plefka_sym.evaluation.matrices import Array
-from plefka_sym.solvers.couplings import MAX_DENSE_SIDE, Vectors
+from plefka_sym.solvers import residual
+from plefka_sym.solvers.couplings import Vectors, check_invertible
 from plefka_sym.solvers.layers import Inadmissible
 from plefka_sym.solvers.loop import Step
 from plefka_sym.solvers.models import Model
 
-_LEAST_NOISE = 1e-9
-"""A channel's least u = Δ/(Δ + V). It keeps a noiseless block invertible, and moves no mean."""
+_DRIFT_WEIGHT = 1e-4
+"""The weight of a learned parameter's relative change, beside its effect on the sites."""
 
 
 class Scheme(ABC):
@@ -30,7 +31,10 @@ class Scheme(ABC):
 
     name: str
     order: int | None = None
+    _least_noise = 1e-9
+    """A channel's least u = Δ/(Δ + V), which keeps a noiseless block invertible."""
     _resolution = 0.0
+    """The residual that the rounding of an ill-conditioned matrix would cause alone."""
     _cumulants = 2
     """How many of each site's cumulants an update needs."""
 
@@ -38,7 +42,8 @@ class Scheme(ABC):
         self.model, self.beta = model, model.beta
         layers, self.coupling = model.parts(hollow=hollow)
         self.layers = list(layers)
-        self._ends = 2 * np.cumsum([0, *self.coupling.sizes])
+        self._first, self._drift = layers, float(any(layer.law.learned for layer in layers))
+        self._ends = [0, *itertools.accumulate(2 * layer.size for layer in layers)]
         self._remembered: dict[int, tuple[Array, Array]] = {}
 
     @abstractmethod
@@ -67,9 +72,8 @@ class Scheme(ABC):
         v = [rows[2] for rows in self.all_moments(state)]
         u = self._stiffness([tilt[0] for tilt in self.tilts(state)], v)
         if self.model.is_inference:  # Sum the channel out first: there may be many observations.
+            check_invertible(self.model.size)
             F = self.coupling.dense
-            if F.shape[1] > MAX_DENSE_SIDE:
-                raise InputError(f"a covariance can have at most {MAX_DENSE_SIDE:,} rows")
             matrix, u, v = F.T * (v[0] / u[0]) @ F, u[1:], v[1:]
         else:
             matrix = self.beta * self.coupling.whole_dense()
@@ -81,7 +85,7 @@ class Scheme(ABC):
         """Return u = 1 − a v for each layer."""
         u = [1 - x * y for x, y in zip(a, v, strict=True)]
         return [
-            np.maximum(x, _LEAST_NOISE) if layer.is_hidden else x
+            np.maximum(x, self._least_noise) if layer.is_hidden else x
             for x, layer in zip(u, self.layers, strict=True)
         ]
 
@@ -91,7 +95,7 @@ class Scheme(ABC):
 
     def tilts(self, state: Array) -> list[Array]:
         """Return views of each layer's tilt."""
-        return [x.reshape(2, -1) for x in np.split(state, self._ends)[1:-1]]
+        return [state[i:j].reshape(2, -1) for i, j in itertools.pairwise(self._ends)]
 
     def moments(self, layer: int, tilt: Array) -> Array:
         """Return a layer's rows log z, m, v, … The last are kept, as the next step starts there."""
@@ -108,57 +112,53 @@ class Scheme(ABC):
     def reported(self, state: Array) -> Array:
         """Return the rows m and v of the sites that a solution reports."""
         tilts = self.tilts(state)
-        return np.concatenate([self.moments(n, tilts[n])[1:3] for n in self._visible], axis=1)
+        return np.concatenate([self.moments(n, tilts[n])[1:3] for n in self.model.visible], axis=1)
 
     def learn(self, state: Array) -> None:
         """Take one step of expectation-maximisation in any parameters that were left out."""
-        for n, tilt in enumerate(self.tilts(state)):
-            if self.layers[n].law.learned:
+        self._drift = 0.0
+        for n, (layer, tilt) in enumerate(zip(self.layers, self.tilts(state), strict=True)):
+            if layer.law.learned:
                 with suppress(Inadmissible):
                     self.moments(n, tilt)
-                    self.layers[n] = self.layers[n].learned(tilt)
+                    self.layers[n] = layer.learned(tilt)
+                self._drift = max(
+                    self._drift, residual.drift(layer, self.layers[n], self._first[n])
+                )
                 self._remembered.pop(n, None)
 
     def step(self, state: Array) -> Step:
-        """Update a state. The residual is the largest change of a moment, in its layer's units."""
-        tilts = self.tilts(state)
-        before = {n: self.moments(n, tilts[n])[1:3] for n in self._visible}
+        """Update a state, and measure how far that moves its moments."""
+        before = [rows[1:3] for rows in self.all_moments(state)]
         target = self.update(state)
-        residual = 0.0
-        for n, (m, v) in before.items():
-            new, scale = self.tilts(target)[n], np.sqrt(np.mean(m * m + v)) or 1
-            try:
-                after = self.moments(n, new)
-            except Inadmissible:
-                residual = max(residual, 1e3)
+        changes, targets = self.tilts(target - state), self.tilts(target)
+        sizes, floor = [_DRIFT_WEIGHT * self._drift], self._resolution
+        for n, (layer, (m, v)) in enumerate(zip(self.layers, before, strict=True)):
+            if layer.is_hidden:
+                sizes.append(
+                    residual.channel_residual(targets[n], changes[n], v, self._input_square)
+                )
                 continue
-            # A two-valued site's moments do not feel its a, but the Gaussian block does.
-            changes = [
-                (after[1] - m) / scale,
-                (after[2] - v) / scale**2,
-                (new[0] - tilts[n][0]) * (v / scale) ** 2,
-            ]
-            residual = np.max([residual, *(np.abs(x).max() for x in changes)])
-        return Step(
-            state,
-            target,
-            float(residual),
-            self._resolution,
-            np.hstack([*before.values()]),
-            self._metric(before),
+            scale = residual.natural_scale(layer, m, v)
+            floor = max(floor, min(1e-14 * np.abs(m).max() / scale, 1e-5))
+            try:
+                after = self.moments(n, targets[n])[1:3]
+                sizes.append(residual.site_residual(before[n], after, changes[n], scale))
+            except Inadmissible:
+                sizes.append(1e3)
+        visible = self.model.visible
+        direction = np.concatenate(
+            [x for n in visible for x in residual.weighted(changes[n], before[n])]
         )
+        moments = np.hstack([before[n] for n in visible])
+        return Step(state, target, float(np.max(sizes)), floor, moments, direction)
 
-    def _metric(self, moments: dict[int, Array]) -> Callable[[Array], Array]:
-        """Measure a change of the tilts by about its Fisher information, which has no units."""
-
-        def metric(change: Array) -> Array:
-            parts = []
-            for n, (m, v) in moments.items():
-                (a, b), weight = self.tilts(change)[n], v + 0.01 * v.mean()
-                parts += [np.sqrt(weight) * (b - a * m), weight * a / 2]
-            return np.concatenate(parts)
-
-        return metric
+    @cached_property
+    def _input_square(self) -> float:
+        """The mean square of a GLM's Fx under the prior."""
+        return float(
+            self.coupling.strength / self.layers[0].size * self.layers[1].law.second_moment
+        )
 
     def free_entropy(self, state: Array) -> float:
         """Return Φ, which estimates log Z at a fixed point."""
@@ -168,16 +168,26 @@ class Scheme(ABC):
         for layer, (log_z, m, v, *_), (a, b), field in zip(
             self.layers, rows, self.tilts(state), fields, strict=True
         ):
-            total += np.sum(log_z - b * m + a * (m * m + v) / 2 + self.beta * m * field / 2)
+            total += self.beta * m @ field / 2
             if self.model.is_inference and not layer.is_hidden:
                 total -= layer.moments(np.zeros((2, layer.size)), 0).sum()
+                # At a huge precision the terms below cancel to nothing but rounding. A sharper
+                # tilt only narrows the continuous sites, so take a milder one and add that.
+                excess = np.maximum(a * residual.natural_scale(layer, m, v) ** 2 / 1e10, 1)
+                total -= np.sum(np.round(a * v).clip(0, 1) * np.log(excess)) / 2
+                a, b = a / excess, b / excess
+                log_z, m, v = layer.moments(np.array([a, b]))
+            total += np.sum(log_z - b * m + a * (m * m + v) / 2)
         return float(total)
 
     def misfit(self, state: Array) -> str:
         """Say why a GLM's estimate cannot have made its observations, if that is so."""
         if not self.model.is_inference:
             return ""
-        channel, (mean, _) = self.layers[0], self.reported(state)
+        channel, (mean, variance) = self.layers[0], self.reported(state)
+        size = np.mean(mean**2 + variance) / self.layers[1].law.second_moment
+        if channel.law.labels is not None and size < 1e-6:
+            return "the estimate has shrunk to zero, the only signal that fits every label"
         omega = self.coupling.onto(0, mean)
         V = np.maximum(-self.tilts(state)[0][0], 1e-12 * np.mean(omega**2))
         with np.errstate(all="ignore"):
@@ -189,7 +199,8 @@ class Scheme(ABC):
     def second_order_stability(self, state: Array) -> float:
         """Return the de Almeida-Thouless number of the second order, for any matrix.
 
-        It is the spectral radius of β² J_ij² v_j², which is Plefka's criterion on the SK model.
+        It is the spectral radius of β² J_ij² v_j², which is Plefka's criterion on the SK model,
+        and (z − 1) tanh² βJ for z equal couplings.
         """
         squares = [(self.beta * rows[2]) ** 2 for rows in self.all_moments(state)]
         vector, growth = np.ones(len(squares[-1])), [1.0]
@@ -202,27 +213,7 @@ class Scheme(ABC):
             if not growth[-1]:
                 break
             vector = image / np.abs(image).max()
-        return float(growth[-1] ** (1 / len(squares)))
-
-    @cached_property
-    def _visible(self) -> list[int]:
-        return [n for n, layer in enumerate(self.layers) if not layer.is_hidden]
-
-
-def largest_eigenvalue(
-    apply: Callable[[Array], Array], size: int, tolerance: float
-) -> tuple[float, Array]:
-    """Return the eigenvalue of a linear map that has the largest real part, and its vector."""
-    if size <= 40:
-        values, vectors = np.linalg.eig(np.column_stack([*map(apply, np.eye(size))]))
-        return float(values.real.max()), vectors[:, values.real.argmax()].real
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
-
-    # The shift keeps the tolerance meaningful, and the iteration alive, near an eigenvalue of 0.
-    shifted = LinearOperator((size, size), lambda x: apply(x) + x, dtype=float)
-    start = 1 + np.random.default_rng(0).standard_normal(size)
-    for accuracy in (tolerance, 0.03, 0.3):
-        with suppress(ArpackError):
-            (value,), vectors = eigs(shifted, 1, which="LR", v0=start, tol=accuracy, maxiter=30)
-            return float(value.real - 1), vectors[:, 0].real
-    return np.inf, start
+        # With few neighbours a message cannot go back, and its size saturates, as on a tree.
+        count = self.coupling.neighbours
+        size = np.sqrt(growth[-1] ** (1 / len(squares)) / max(count, 1))
+        return float(max(count - 1, 0) * np.tanh(size) ** 2)

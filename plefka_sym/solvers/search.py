@@ -14,7 +14,7 @@ from plefka_sym.evaluation.matrices import Array
 from plefka_sym.solvers import starts
 from plefka_sym.solvers.couplings import Vectors
 from plefka_sym.solvers.layers import Inadmissible
-from plefka_sym.solvers.loop import Step, iterate
+from plefka_sym.solvers.loop import Settings, Step, iterate
 from plefka_sym.solvers.scheme import Scheme
 
 _ALWAYS_SEARCHED = 200
@@ -36,6 +36,15 @@ class History:
 
     residuals: list[float] = field(default_factory=list)
     variances: list[float] = field(default_factory=list)
+    callback: Callable[[Iterate], object] | None = field(default=None, repr=False)
+
+    def record(self, step: Step) -> None:
+        """Note a step, and tell the callback."""
+        mean, variance = step.moments
+        self.residuals.append(step.residual)
+        self.variances.append(float(variance.mean()))
+        if self.callback:
+            self.callback(Iterate(len(self), step.residual, mean.copy(), variance.copy()))
 
     def __len__(self) -> int:
         return len(self.residuals)
@@ -45,16 +54,6 @@ class History:
         from plefka_sym.render.runs import plot_history
 
         return plot_history(self, ax)
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How to iterate; see :func:`solve`."""
-
-    damping: float | None = None
-    tolerance: float = 1e-9
-    max_iterations: int = 1000
-    callback: Callable[[Iterate], object] | None = None
 
 
 @dataclass(eq=False)
@@ -67,6 +66,8 @@ class Point:
     failure: str
     twins: int = 1
     """How many distinct runs ended with this free entropy."""
+    rival: float | None = None
+    """By how much the best other stable state that was found has a lower free entropy."""
 
     @cached_property
     def moments(self) -> Array:
@@ -75,7 +76,12 @@ class Point:
 
     @cached_property
     def free_entropy(self) -> float:
-        """Φ; minus infinity where a failed run leaves it undefined."""
+        """Φ; minus infinity where a failed run leaves it undefined.
+
+        Without noise, real observations that pin the signal down have an infinite density.
+        """
+        if self._is_recovered and not self.failure and self.scheme.layers[0].is_noiseless:
+            return np.inf
         try:
             with np.errstate(all="ignore"):
                 value = self.scheme.free_entropy(self.state)
@@ -88,9 +94,16 @@ class Point:
         """The method's stability number; infinite away from a fixed point."""
         if self.failure:
             return np.inf
+        try:
+            return 0.0 if self._is_recovered else self.scheme.stability(self.state)
+        except Inadmissible:  # The least push leaves the states that can be normalised.
+            return np.inf
+
+    @property
+    def _is_recovered(self) -> bool:
+        """Whether a GLM's signal is known up to rounding."""
         mean, variance = self.moments
-        is_recovered = variance.mean() < 1e-15 * np.mean(mean**2)  # Only rounding is left.
-        return 0.0 if is_recovered else self.scheme.stability(self.state)
+        return self.scheme.model.is_inference and bool(variance.mean() < 1e-10 * np.mean(mean**2))
 
     @cached_property
     def objections(self) -> tuple[str, ...]:
@@ -105,7 +118,7 @@ class Point:
 def search(
     scheme: Scheme, settings: Settings, history: History, start: Vectors | None = None
 ) -> Point:
-    """Return the best fixed point found: a stable one if possible, and then that of highest Φ.
+    """Return the stable fixed point of highest Φ that was found, or else the first unstable one.
 
     A given start, or a given damping, asks for one plain run.
     """
@@ -138,34 +151,21 @@ def search(
 
 def _run(scheme: Scheme, tilts: Vectors, settings: Settings, history: History, calm: bool) -> Point:
     def on_step(step: Step) -> None:
-        mean, variance = step.moments
-        history.residuals.append(step.residual)
-        history.variances.append(float(variance.mean()))
-        if settings.callback:
-            settings.callback(Iterate(len(history), step.residual, mean, variance))
-        if step.residual > settings.tolerance:
+        history.record(step)
+        if not settings.is_met(step):
             scheme.learn(step.target)
 
     try:
-        step, failure = iterate(
-            scheme,
-            scheme.start(tilts),
-            damping=settings.damping,
-            tolerance=settings.tolerance,
-            max_iterations=settings.max_iterations,
-            on_step=on_step,
-            calm=calm,
-        )
+        step, failure = iterate(scheme, scheme.start(tilts), settings, on_step, calm=calm)
     except Inadmissible as cause:
         raise ConvergenceError(f"{scheme.name} cannot start: {cause}") from None
-    failure = failure or scheme.misfit(step.state)
-    return Point(scheme, step.state, step.residual, failure)
+    return Point(scheme, step.state, step.residual, failure or scheme.misfit(step.state))
 
 
 def _best(points: list[Point]) -> Point:
     distinct: list[Point] = []
+    scale = max(layer.spread.max() for layer in points[0].scheme.layers)
     for point in (x for x in points if not x.failure):
-        scale = np.sqrt(np.mean(point.moments[0] ** 2 + point.moments[1]))
         if all(np.abs(point.moments[0] - x.moments[0]).max() > 1e-4 * scale for x in distinct):
             distinct.append(point)
     if len(distinct) <= 1:
@@ -173,9 +173,9 @@ def _best(points: list[Point]) -> Point:
     ranked = sorted(distinct, key=lambda x: -round(x.free_entropy, 7))
     best = next((x for x in ranked if not x.objections), distinct[0])
     first, gain = points[0], points[0].scheme.decisive_gain
-    if gain and first.stability < 1 and best.free_entropy < first.free_entropy + gain:
+    if gain and not first.objections and best.free_entropy < first.free_entropy + gain:
         best = first
-    best.twins = sum(
-        bool(np.isclose(x.free_entropy, best.free_entropy, 1e-10, 1e-9)) for x in ranked
-    )
+    others = [x for x in ranked if not np.isclose(x.free_entropy, best.free_entropy, 1e-10, 1e-9)]
+    gaps = (best.free_entropy - x.free_entropy for x in others if not x.objections)
+    best.twins, best.rival = len(ranked) - len(others), next(gaps, None)
     return best

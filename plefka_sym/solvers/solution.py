@@ -40,11 +40,12 @@ class Solution:
         """Wrap the end of a run, or an exact computation."""
         if isinstance(source, Exact):
             log_z, mean, variance = source.summary
-            return cls(source.model, mean, variance, log_z, history, source)
-        model = source.scheme.model.fitted(source.scheme.layers)
-        return cls(
-            model, source.moments[0], source.moments[1], source.free_entropy, history, source
+            return cls(source.model, mean.copy(), variance.copy(), log_z, history, source)
+        model, (mean, variance) = (
+            source.scheme.model.fitted(source.scheme.layers),
+            source.moments.copy(),
         )
+        return cls(model, mean, variance, source.free_entropy, history, source)
 
     def because(self, reason: str) -> Solution:
         """Return the same solution, with the reason for its method."""
@@ -71,7 +72,7 @@ class Solution:
 
     @property
     def converged(self) -> bool:
-        """Whether the residual is within the tolerance."""
+        """Whether the residual is within the tolerance, or as small as rounding lets it be."""
         return not (self._point and self._point.failure)
 
     @property
@@ -103,7 +104,22 @@ class Solution:
         """How many states a symmetry is known to relate to this one, itself included."""
         if not self._point or not self.converged:
             return 1
-        return max(1 << broken_symmetries(self._point.scheme, self.mean), self._point.twins)
+        return max(
+            1 << broken_symmetries(self._point.scheme, self._point.moments[0]), self._point.twins
+        )
+
+    @property
+    def rival(self) -> float | None:
+        """By how much log Z is lower in the best other stable state that the search met.
+
+        The means are this state's alone, and the other has exp(−rival) times its weight.
+        """
+        return self._point.rival if self._point else None
+
+    @property
+    def has_tilts(self) -> bool:
+        """Whether an iteration gave every site's moments."""
+        return self._point is not None
 
     @property
     def tilts(self) -> list[Array]:
@@ -130,7 +146,7 @@ class Solution:
     def error(self) -> float | None:
         """For ``tap``, an estimate of the largest error of a mean, from the neighbouring order."""
         return (
-            trust.neighbour_gap(self._tap, self._point.state, self.mean)
+            trust.neighbour_gap(self._tap, self._point.state, self._point.moments[0])
             if self._tap and self._point
             else None
         )
@@ -141,7 +157,11 @@ class Solution:
         Add it to :attr:`log_partition`. It is offered for ``adatap``, which sums exactly the terms
         that Gaussian spins have.
         """
-        if self.method != "adatap" or not self._point or self.model.is_inference:
+        if (
+            self.method != "adatap"
+            or not (self._point and self.has_tilts)
+            or self.model.is_inference
+        ):
             raise InputError(
                 "the correction is for an adatap solution of a Pairwise or Bipartite model"
             )
@@ -171,7 +191,7 @@ class Solution:
     def to_dict(self) -> dict[str, Any]:
         """Return the fields, as plain numbers, strings and arrays."""
         names = (
-            "method order reason converged stable stability iterations residual degeneracy "
+            "method order reason converged stable stability iterations residual degeneracy rival "
             "shrinking error contributions log_partition mean variance"
         )
         result = {"model": self.model.describe()} | {x: getattr(self, x) for x in names.split()}
@@ -195,10 +215,16 @@ class Solution:
                 else f"2^{self.degeneracy.bit_length() - 1}"
             )
             yield f"This is one of {count} states that a symmetry relates."
-        if self.error is not None:
+        if self._is_contested:
+            yield f"These means leave out a state whose log Z is only {self.rival:.2g} lower."
+        if self.error is not None and self.stable:
             yield f"Estimated largest error of a mean: {self.error:.1e}."
         if self.shrinking is False:
             yield "The terms have stopped shrinking, so a higher order may not help."
+
+    @property
+    def _is_contested(self) -> bool:
+        return self.rival is not None and 0 < self.rival < 7
 
     def _headline(self) -> str:
         if not self._point:
@@ -213,4 +239,5 @@ class Solution:
 
     def __repr__(self) -> str:
         states = f", one of {self.degeneracy} states" * (1 < self.degeneracy < 1 << 20)
+        states += ", with a rival state" * self._is_contested
         return f"<Solution, {self._headline()}; log Z = {self.log_partition:.6g}{states}>"

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from plefka_sym.errors import ConvergenceError, InputError, one_of, whole_number
+from plefka_sym.channels import Gaussian
+from plefka_sym.errors import ConvergenceError, InputError, Unsuitable, one_of, whole_number
+from plefka_sym.evaluation.matrices import Array
 from plefka_sym.evaluation.sums import BUDGET
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.priors.parameters import reals
 from plefka_sym.solvers.adatap import AdaTap
 from plefka_sym.solvers.amp import Amp
-from plefka_sym.solvers.choice import choices
+from plefka_sym.solvers.choice import Choice, choices, is_costly
 from plefka_sym.solvers.couplings import Vectors
 from plefka_sym.solvers.exact import Exact
-from plefka_sym.solvers.models import Model
+from plefka_sym.solvers.loop import Settings
+from plefka_sym.solvers.models import GLM, Model
+from plefka_sym.solvers.pieces import solve_in_pieces
 from plefka_sym.solvers.scheme import Scheme
-from plefka_sym.solvers.search import History, Iterate, Settings, search
+from plefka_sym.solvers.search import History, Iterate, search
 from plefka_sym.solvers.solution import Solution
 from plefka_sym.solvers.starts import check_normalisable, tilts_at
 from plefka_sym.solvers.tap import Tap
 from plefka_sym.solvers.vamp import Vamp
 
-_TRIAL_ITERATIONS = 250
+_TOLERANCE, _TRIAL_ITERATIONS = 1e-9, 250
 METHODS = ("tap", "amp", "vamp", "adatap", "exact")
 
 
@@ -38,7 +43,7 @@ def solve(
     spectrum: Any = None,
     start: Any = None,
     damping: float | None = None,
-    tolerance: float = 1e-9,
+    tolerance: float = _TOLERANCE,
     max_iterations: int = 1000,
     callback: Callable[[Iterate], object] | None = None,
     budget: float = BUDGET,
@@ -63,6 +68,8 @@ def solve(
         accelerates when the residual stalls, and may try several starts.
     tolerance
         On the undamped residual: the largest change of a moment, in its layer's own units.
+        Left as it is, a run that learns parameters, or the default method on a large GLM, also
+        stops at a thousandth of the posterior's standard deviation.
     max_iterations
         For each start.
     callback
@@ -99,79 +106,100 @@ def solve(
             f"damping is the weight of the old iterate, from 0 to below 1, not {damping}"
         )
     tolerance = float(reals(tolerance, "tolerance", "at least 0", 0))
-    settings = Settings(
-        damping, tolerance, whole_number(max_iterations, "max_iterations", 1), callback
-    )
+    settings = Settings(damping, tolerance, whole_number(max_iterations, "max_iterations", 1))
+    is_learning = any(layer.law.unknown or layer.law.learned for layer in model.layers)
+    if tolerance == _TOLERANCE and (
+        is_learning or (method is None and model.is_inference and is_costly(model))
+    ):
+        settings = replace(settings, statistical=1e-3)
     check_normalisable(model)
+    run = partial(_solve, start=start, callback=callback, budget=budget)
     if method is not None:
-        return _solve(model, one_of(method, METHODS, "method"), settings, start, budget, **options)
+        return run(model, one_of(method, METHODS, "method"), settings, **options)
 
-    failures: list[str] = []
-    first: ConvergenceError | None = None
-    brief = replace(settings, max_iterations=min(settings.max_iterations, _TRIAL_ITERATIONS))
-    for name, reason, suggested in choices(model):
+    means = None if start is None else _start_means(model, start)
+
+    def solve_rest(rest: Model, sites: Array) -> Solution:
+        own = None if means is None else means[sites]
+        return _default(rest, settings, partial(run, start=own))
+
+    return solve_in_pieces(model, solve_rest) or _default(model, settings, run)
+
+
+def _default(model: Model, settings: Settings, run: Callable[..., Solution]) -> Solution:
+    """Try each suitable method briefly, and then the most promising one for as long as allowed."""
+    setbacks: list[str] = []
+    failures: list[tuple[ConvergenceError, Choice]] = []
+    doubtful: list[Solution] = []
+
+    def attempt(choice: Choice, trial: int | None) -> Solution:
+        solution = run(model, choice.method, replace(settings, trial=trial), order=choice.order)
+        return solution.because(", and ".join([*setbacks, choice.reason]))
+
+    for choice in choices(model):
         try:
-            solution = _trial(model, name, suggested, brief, settings, start, budget)
-        except InputError:
-            if name != "tap" and not (name == "exact" and model.layers[-1].extent is None):
-                raise
-            continue  # Too costly at this order, or a noiseless channel has no density.
-        except ConvergenceError as error:
-            first = first or error
-            failures.append(f"{name} did not converge")
+            solution = attempt(choice, _TRIAL_ITERATIONS)
+        except Unsuitable:
             continue
-        return solution.because(", and ".join([*failures, reason]))
-    raise first or InputError(
-        "no method is both affordable and suited to this matrix, whose columns differ in size and "
-        "are correlated; rescale the columns, or name a method"
+        except ConvergenceError as error:
+            failures.append((error, choice))
+            setbacks.append(f"{choice.method} did not converge")
+            continue
+        if solution.shrinking is not False or (solution.order or 0) <= 2:
+            return solution
+        doubtful.append(solution)
+        setbacks.append(f"the terms to order {solution.order} do not shrink")
+    if doubtful:
+        return doubtful[0]
+    if not failures:
+        raise InputError(
+            "no method is both affordable and suited to this matrix, whose columns differ in size "
+            "or repeat; rescale or merge the columns, or name a method"
+        )
+    if isinstance(model, GLM) and model.channel.is_gaussian and model.layers[0].is_noiseless:
+        solution = _default(model.replace(channel=Gaussian()), settings, run)
+        return solution.because(
+            f"the observations are not exact, so their noise is learned, and {solution.reason}"
+        )
+    _, choice = min(
+        failures, key=lambda x: min(x[0].solution.history.residuals) if x[0].solution else np.inf
     )
-
-
-def _trial(
-    model: Model,
-    method: str,
-    order: int | None,
-    brief: Settings,
-    full: Settings,
-    start: Any,
-    budget: float,
-) -> Solution:
-    """Run briefly, since other methods wait, and go on only if the run is close to converging."""
-    try:
-        return _solve(model, method, brief, start, budget, order=order)
-    except ConvergenceError as error:
-        if (
-            brief == full
-            or error.solution is None
-            or not full.tolerance < error.solution.residual < 1e-4
-        ):
-            raise
-        return _solve(error.solution.model, method, full, error.solution, budget, order=order)
+    return attempt(choice, None)
 
 
 def _solve(
-    model: Model, method: str, settings: Settings, start: Any, budget: float, **options: Any
+    model: Model,
+    method: str,
+    settings: Settings,
+    *,
+    start: Any,
+    callback: Any,
+    budget: float,
+    order: int | None,
+    expansion: Expansion | None = None,
+    spectrum: Any = None,
 ) -> Solution:
-    history = History()
+    history = History(callback=callback)
     if method == "exact":
         exact = Exact(model)
         if np.isinf(exact.cost):
-            raise InputError(
+            raise Unsuitable(
                 "the exact method needs known parameters, and discrete or mixture priors"
             )
         if exact.cost > budget:
-            raise InputError(
+            raise Unsuitable(
                 f"the exact answer costs {exact.cost:.0e} operations; the budget is {budget:.0e}"
             )
         return Solution.of(exact, history)
     makers: dict[str, Callable[[], Scheme]] = {
-        "tap": lambda: Tap(model, options.get("order"), options.get("expansion"), budget),
+        "tap": lambda: Tap(model, order, expansion, budget),
         "amp": lambda: Amp(model),
-        "vamp": lambda: Vamp(model, options.get("spectrum")),
+        "vamp": lambda: Vamp(model, spectrum),
         "adatap": lambda: AdaTap(model),
     }
     scheme = makers[method]()
     point = search(scheme, settings, history, _tilts(scheme, start))
+    history.callback = None
     solution = Solution.of(point, history)
     if point.failure:
         hint = _noise_hint(solution) if model.is_inference else ""
@@ -193,17 +221,21 @@ def _noise_hint(solution: Solution) -> str:
     )
 
 
+def _start_means(model: Model, start: Any) -> Array:
+    means = reals(start.mean if isinstance(start, Solution) else start, "start")
+    if means.size not in (1, model.size):
+        raise InputError(f"start has {means.size} sites, but the model has {model.size}")
+    return np.broadcast_to(means, model.size)
+
+
 def _tilts(scheme: Scheme, start: Any) -> Vectors | None:
     """Turn a user's start into tilts."""
     if start is None:
         return None
-    means = reals(start.mean if isinstance(start, Solution) else start, "start")
-    if means.size not in (1, scheme.model.size):
-        raise InputError(f"start has {means.size} sites, but the model has {scheme.model.size}")
     if (
         isinstance(start, Solution)
-        and start.method != "exact"
+        and start.has_tilts
         and start.model.coupling.sizes == scheme.coupling.sizes
     ):
         return start.tilts
-    return tilts_at(scheme, np.broadcast_to(means, scheme.model.size))
+    return tilts_at(scheme, _start_means(scheme.model, start))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from plefka_sym.errors import InputError
-from plefka_sym.evaluation.matrices import Array, count_entries, is_sparse
-from plefka_sym.solvers.couplings import Vectors
+from plefka_sym.evaluation.matrices import Array
+from plefka_sym.solvers.couplings import Vectors, connected_parts
+from plefka_sym.solvers.eigen import largest_eigenvalue
 from plefka_sym.solvers.layers import Inadmissible, Layer
 from plefka_sym.solvers.models import Model
-from plefka_sym.solvers.scheme import Scheme, largest_eigenvalue
+from plefka_sym.solvers.scheme import Scheme
 
 
 def mean_field_tilts(scheme: Scheme, means: Vectors) -> list[Array]:
@@ -65,28 +66,31 @@ def spectral_tilts(scheme: Scheme) -> list[Array]:
 
 
 def check_normalisable(model: Model) -> None:
-    """Raise if the couplings overcome the Gaussian tails of the priors, so that Z is infinite."""
+    """Raise if the couplings overcome the tails of the priors, so that Z is infinite."""
     if model.is_inference:
         return
     layers, coupling = model.parts(hollow=True)
-    room = np.concatenate([layer.own[0] - layer.law.min_precision for layer in layers])
-    has_tails = np.concatenate(
-        [np.broadcast_to(layer.law.min_precision < 0, layer.size) for layer in layers]
-    )
-    if np.isinf(room[has_tails]).all():
+    tails = np.concatenate([np.broadcast_to(-x.law.min_precision, x.size) for x in layers])
+    if not (is_open := np.isfinite(tails)).any():
         return
-    root = np.where(has_tails & (room > 0), np.abs(room) + (room == 0), np.inf) ** -0.5
-    ends = np.cumsum(coupling.sizes)[:-1]
+    # Exponential tails have no precision of their own, so the prior's spread sets their scale.
+    spread = np.concatenate([layer.spread for layer in layers])
+    root = is_open * np.where(tails > 0, 1 / np.sqrt(tails + (tails == 0)), spread)
+    own = np.where(is_open, tails, 0) + np.concatenate([layer.own[0] for layer in layers])
 
-    def scaled(x: Array) -> Array:
-        return np.asarray(
-            model.beta * root * np.concatenate(coupling.fields(np.split(root * x, ends)))
-        )
+    def growth(x: Array) -> Array:
+        fields = coupling.fields(np.split(root * x, coupling.sizes[:-1]))
+        return np.asarray(root * (model.beta * np.concatenate(fields) - own * root * x))
 
-    if (room[has_tails] <= 0).any() or largest_eigenvalue(scaled, len(root), 1e-4)[0] >= 1 - 1e-12:
+    top, vector = largest_eigenvalue(growth, len(root), 1e-4)
+    is_one_sided = (tails == 0) & (np.concatenate([layer.centre for layer in layers]) > 0)
+    if is_one_sided.any():  # Only directions within the support count.
+        allowed = (np.where(is_one_sided, np.maximum(x, 0), x) for x in (vector, -vector))
+        top = max(float(x @ growth(x)) for x in allowed)
+    if top > (1e-12 if (tails == 0).any() or not is_open.all() else -1e-12):
         raise InputError(
-            "this model cannot be normalised: the couplings overcome the Gaussian tails of the "
-            "prior, so Z is infinite; lower beta or the prior's variance"
+            "this model cannot be normalised: the couplings overcome the tails of the prior, "
+            "so Z is infinite; lower beta or the prior's variance"
         )
 
 
@@ -107,13 +111,13 @@ def ordered_direction(scheme: Scheme) -> tuple[list[Array], float, float]:
 
     gain, vector = largest_eigenvalue(pull, len(spread), 0.03)
     signs = np.where(vector * (vector.sum() or 1) < 0, -1.0, 1.0)
-    if _is_thin(scheme):
+    if coupling.is_thin:
         import scipy.sparse
 
         # Without frustration, the two copies of each site fall apart in the signed double cover.
         J = scipy.sparse.csr_array(scheme.beta * coupling.whole())
         up, down = np.split(
-            _components(scipy.sparse.block_array([[J > 0, J < 0], [J < 0, J > 0]])), 2
+            connected_parts(scipy.sparse.block_array([[J > 0, J < 0], [J < 0, J > 0]])), 2
         )
         signs = np.where(up == down, signs, np.sign(down - up))
     field = (
@@ -145,11 +149,7 @@ def broken_symmetries(scheme: Scheme, mean: Array) -> int:
     polarised = np.abs(mean - centre) > 1e-4 * spread
     if not (reflective & polarised).any():
         return 0
-    parts = (
-        _components(scheme.coupling.whole())
-        if _is_thin(scheme) or len(mean) <= 2000
-        else np.zeros(len(mean))
-    )
+    parts = scheme.coupling.components
     return len(np.setdiff1d(parts[polarised], parts[~reflective]))
 
 
@@ -168,14 +168,3 @@ def _is_reflective(layer: Layer, tilt: Array) -> Array:
         np.abs([(m - layer.centre) / scale, kappa3 / scale**3, kappa5 / scale**5]).max(axis=0)
         < 1e-11
     )
-
-
-def _is_thin(scheme: Scheme) -> bool:
-    matrix = scheme.coupling.matrix
-    return is_sparse(matrix) or count_entries(matrix[:64]) < matrix[:64].size / 4
-
-
-def _components(matrix: Array) -> Array:
-    from scipy.sparse.csgraph import connected_components
-
-    return np.asarray(connected_components(matrix != 0, directed=False)[1])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 import numpy as np
 
-from plefka_sym.errors import InputError, whole_number
+from plefka_sym.errors import InputError, Unsuitable, whole_number
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.evaluation.sites import SiteVariables, rows_needed
 from plefka_sym.evaluation.sums import BUDGET
@@ -17,9 +18,11 @@ from plefka_sym.expansion.generate import expand
 from plefka_sym.expansion.laurent import Laurent
 from plefka_sym.expansion.networks import Site
 from plefka_sym.expansion.spins import FewValued, Gaussian, Generic, Spins, families
+from plefka_sym.solvers.couplings import check_invertible
+from plefka_sym.solvers.eigen import largest_eigenvalue
 from plefka_sym.solvers.layers import Layer
 from plefka_sym.solvers.models import Model
-from plefka_sym.solvers.scheme import Scheme, largest_eigenvalue
+from plefka_sym.solvers.scheme import Scheme
 
 MAX_ORDER = 10
 
@@ -60,7 +63,7 @@ class Tap(Scheme):
         self.order = wanted
         self.sums, self.cost = plan(self.phi, self.coupling.matrix, 1, budget)
         if wanted > self.phi.order:
-            raise InputError(
+            raise Unsuitable(
                 f"order {wanted} is too costly to plan; the highest order that fits is {MAX_ORDER}"
             )
         recipe = self.sums.recipe
@@ -118,7 +121,7 @@ class Tap(Scheme):
         # A tilt that no fixed moment answers to only adds an eigenvalue 0.
         is_free = self.start(
             [
-                np.array([[family.fixed == 2], [True]]).repeat(x.size, 1)
+                np.array([[family.fixed == 2 and self.order > 1], [True]]).repeat(x.size, 1)
                 for family, x in zip(self.phi.families, self.layers, strict=True)
             ]
         )
@@ -131,10 +134,15 @@ class Tap(Scheme):
 
         return largest_eigenvalue(jacobian, int(is_free.sum()), 1e-3)[0]
 
+    def objections(self, state: Array, stability: float) -> Iterator[str]:
+        is_exact = all(layer.law.is_gaussian for layer in self.layers)
+        if not is_exact and (number := self.second_order_stability(state)) >= 1:
+            yield f"Plefka's condition fails: the de Almeida-Thouless number is {number:.3g}"
+
     def covariance(self, state: Array) -> Array:
         """Return ∂m/∂h, from the exact Hessian of the truncated Φ in the fixed moments."""
         chosen, sizes = self.phi.families, self.coupling.sizes
-        self.coupling.whole_dense()  # Refuses a model that is too large.
+        check_invertible(sum(sizes))
         if self.sums.cost(2) > 10 * BUDGET:
             raise InputError(
                 f"the covariance at order {self.order} is too costly at this size; lower the order"

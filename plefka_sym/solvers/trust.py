@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from plefka_sym.errors import ConvergenceError, InputError
+from plefka_sym.errors import ConvergenceError, Unsuitable
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.expansion.spins import Gaussian
-from plefka_sym.solvers.search import History, Point, Settings, search
+from plefka_sym.solvers.loop import Settings
+from plefka_sym.solvers.search import History, Point, search
 from plefka_sym.solvers.tap import Tap
 
 _SMALL_COST = 3e10
@@ -17,14 +18,14 @@ _SMALL_COST = 3e10
 
 
 def is_shrinking(point: Point, contributions: Mapping[int, Mapping[str, float]]) -> bool:
-    """Whether the last two orders are smaller than the two before, within Plefka's condition.
+    """Whether the last two orders are well below the two before, within Plefka's condition.
 
     Orders go in pairs because odd ones can vanish by symmetry. The first is left out: it is the
     energy, and no correction.
     """
     sizes = [sum(map(abs, parts.values())) for order, parts in contributions.items() if order > 1]
     last = 2 if len(sizes) > 2 else 1
-    has_grown = len(sizes) > 1 and max(sizes[-last:]) > max(sizes[-2 * last : -last]) + 1e-12
+    has_grown = len(sizes) > 1 and max(sizes[-last:]) > 0.75 * max(sizes[-2 * last : -last]) + 1e-12
     return not has_grown and point.scheme.second_order_stability(point.state) < 1
 
 
@@ -42,7 +43,7 @@ def neighbour_gap(scheme: Tap, state: Array, mean: Array) -> float:
             and state.any()
         ):
             other = Tap(scheme.model, scheme.order + 2, budget=budget)
-    except InputError:
+    except Unsuitable:
         if scheme.order == 1:
             return np.inf
         other = Tap(scheme.model, scheme.order - 1, budget=np.inf)

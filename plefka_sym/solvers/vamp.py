@@ -64,8 +64,11 @@ class Vamp(Consistency):
     def _inference_block(self, u: Any, v: Any) -> Block:
         # At low noise H(t) has two branches, which only u and v together tell apart.
         block = self.coupling.uniform(u, v)
-        gaps = u[0] * u[1] - v[0] * v[1] * self.coupling.gram.values  # type: ignore[attr-defined]
-        self._resolution = min(1e-15 * np.sqrt(gaps.max() / gaps.min()), 1e-5)
+        values = self.coupling.gram.values  # type: ignore[attr-defined]
+        gaps = u[0] * u[1] - v[0] * v[1] * values
+        self._resolution = min(
+            1e-15 * np.sqrt(gaps.max() / gaps[values > 0].min(initial=np.inf)), 1e-5
+        )
         return (
             block
             if self.spectrum is None

@@ -178,7 +178,7 @@ def test_a_users_prior_needs_one_method():
         (P.GaussBernoulli(0.1, 0, 4), P.GaussBernoulli()),
         (P.GaussBernoulli(0.3, 2, 0.5), P.GaussBernoulli(None, None, None)),
         (P.Gaussian(1, 3), P.Gaussian(None, None)),
-        (P.Discrete([-1, 0, 1], [0.2, 0.5, 0.3]), P.Discrete([-1, 0, 1])),
+        (P.Discrete([-1, 0, 1], [0.2, 0.5, 0.3]), P.Discrete([-1, 0, 1], None)),
         (P.GaussianMixture([0.3, 0.7], [-2, 1], [0.5, 0.2]), P.GaussianMixture([0.3, 0.7])),
         (P.Laplace(3), P.Laplace()),
         (P.SparseExponential(0.2, 2), P.SparseExponential()),

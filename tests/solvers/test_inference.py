@@ -114,8 +114,65 @@ def test_columns_of_different_sizes(seed):
     "rows", [np.arange(M), np.arange(250) % M, np.arange(500)], ids=["plain", "repeated", "tall"]
 )
 def test_zero_noise_gives_exact_recovery(rows, method):
-    F, x, _ = problem(rows=500)
-    assert error(F[rows], x, 0, channel=channels.Gaussian(0), method=method) < 1e-15
+    for seed in range(3):
+        F, x, _ = problem(seed, 500)
+        assert error(
+            F[rows], x, 0, channel=channels.Gaussian(0), method=method, max_iterations=150
+        ) < (1e-10 if method == "adatap" else 1e-15)
+
+
+def test_noiseless_recovery_has_infinite_evidence():
+    F, x, _ = problem()
+    assert ps.solve(ps.GLM(F, F @ x, SPARSE, channels.Gaussian(0))).log_partition == np.inf
+
+
+@pytest.mark.parametrize("method", [None, "amp", "adatap"])
+def test_the_evidence_and_the_noise_once_a_discrete_signal_has_frozen(method):
+    rng = np.random.default_rng(0)
+    F, x, noise = (
+        rng.normal(size=(150, 100)) / 10,
+        rng.choice([-1, 1], 100),
+        rng.normal(size=150) / 100,
+    )
+    model = ps.GLM(F, F @ x + noise, priors.Ising(), NOISY)
+    evidence = -100 * np.log(2) - noise @ noise / 2e-4 - 75 * np.log(2e-4 * np.pi)
+    assert ps.solve(model, method).log_partition == pytest.approx(evidence)
+    learned = ps.solve(model.replace(channel=channels.Gaussian()), method).model.channel
+    assert learned.variance == pytest.approx(np.mean(noise**2), rel=1e-3)
+
+
+def test_the_evidence_at_tiny_noise_grows_by_the_surplus_of_observations():
+    F, x, _ = problem()
+    low, lower = (
+        ps.solve(ps.GLM(F, F @ x, SPARSE, channels.Gaussian(n))).log_partition
+        for n in (1e-10, 1e-20)
+    )
+    assert lower - low == pytest.approx((M - np.count_nonzero(x)) / 2 * np.log(1e10), rel=0.01)
+
+
+def test_observations_that_are_exact_but_for_rounding():
+    F, x, _ = problem(0)
+    for y, signal in (
+        (F.astype("f4") @ x.astype("f4"), x),
+        (np.round(F @ x, 5), x),
+        (np.zeros(M), 0),
+    ):
+        assert ps.solve(ps.GLM(F, y, SPARSE, channels.Gaussian(0))).mean == pytest.approx(
+            signal, abs=1e-4
+        )
+
+
+def test_two_equal_columns_share_the_doubt():
+    F, x, noise = problem(0)
+    F[:, 1], x[:2] = F[:, 0], (2, 0)
+    solution = ps.solve(ps.GLM(F, F @ x + noise, SPARSE, NOISY))
+    assert solution.mean[:2] == pytest.approx([1, 1], abs=0.05)
+    assert solution.variance[:2].min() > 0.3
+
+
+def test_a_wide_problem_never_needs_its_covariance():
+    F = np.random.default_rng(0).normal(size=(10, 30_000)) / 170
+    assert ps.solve(ps.GLM(F, F[:, 0] * 100, SPARSE, NOISY)).stable
 
 
 def test_an_unseen_entry_keeps_its_prior():
@@ -177,7 +234,7 @@ def test_flipped_labels():
     estimate = ps.solve(ps.GLM(F, y, priors.Gaussian(), channels.Probit(1e-4))).mean
     assert estimate @ x > 0.9 * np.linalg.norm(estimate) * np.linalg.norm(x)
     with pytest.raises(ps.ConvergenceError, match="labels may be flipped"):
-        ps.solve(ps.GLM(F, y, priors.Gaussian(), channels.Sign()))
+        ps.solve(ps.GLM(F, y, priors.Gaussian(), channels.Sign()), max_iterations=200)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 
 import plefka_sym as ps
+from plefka_sym.evaluation import sums
 from plefka_sym.priors import Binary, Discrete, GaussBernoulli, Gaussian, Ising
 
 SKEWED = Discrete([-1, 0, 1, 2], [4, 3, 2, 1])
@@ -66,7 +67,7 @@ def test_the_means_are_the_derivative_of_log_z():
     assert up.mean - down.mean == pytest.approx(2 * here.covariance() @ step, rel=1e-4)
 
 
-def test_sparse_dense_and_bipartite_forms_agree():
+def test_sparse_dense_and_bipartite_forms_agree(monkeypatch):
     rng = np.random.default_rng(1)
     F = scipy.sparse.random_array((70, 90), density=0.03, rng=rng).toarray() / 2
     h = rng.normal(size=160) / 2
@@ -76,11 +77,14 @@ def test_sparse_dense_and_bipartite_forms_agree():
         ps.Pairwise(scipy.sparse.csr_array(J), fields=h),
         ps.Bipartite(F, fields=(h[:70], h[70:])),
     ]
-    first, *others = (ps.solve(model, order=5) for model in models)
+    others = [ps.solve(model, order=5) for model in models]
+    monkeypatch.setattr(sums.SparseSums, "cost", lambda *_: np.inf)
+    first = ps.solve(models[0], order=5)
+    monkeypatch.undo()
     for other in others:
         assert other.mean == pytest.approx(first.mean, abs=1e-8)
         assert other.log_partition == pytest.approx(first.log_partition)
-        assert other.covariance() == pytest.approx(first.covariance(), abs=1e-7)
+        assert other.covariance() == pytest.approx(others[0].covariance(), abs=1e-7)
 
 
 def test_the_error_estimate_is_calibrated():
@@ -97,6 +101,7 @@ def test_the_estimate_skips_an_order_that_vanishes():
     F = np.random.default_rng(0).normal(size=(5, 7)) / 3
     model = ps.Bipartite(F, (Binary(), Gaussian()), (0.2, -0.1), 0.5)
     tap = ps.solve(model, order=4)
+    assert not ps.solve(model, order=5).contributions[5]
     assert tap.error == pytest.approx(
         np.abs(tap.mean - ps.solve(model, "exact").mean).max(), rel=0.5
     )
@@ -110,7 +115,8 @@ def test_contributions_add_up_and_say_when_they_grow():
     assert entropy + solution.model.fields @ m + total == pytest.approx(solution.log_partition)
     assert set(solution.contributions[3]) == {"simple cycle", "non-Eulerian, strongly irreducible"}
     assert solution.shrinking is True
-    assert ps.solve(small(300, fields=0, beta=2), order=2).shrinking is False
+    glass = ps.solve(small(300, fields=0, beta=2), order=2, start=0)
+    assert (glass.shrinking, glass.stable) == (False, False)
 
 
 def test_a_selection_of_terms():
@@ -143,6 +149,12 @@ def test_one_triangle_is_mirrored(form):
         (lambda: ps.Pairwise(scipy.sparse.csr_array([[0, 1], [2, 0]])), r"J\[0, 1\] = 1 but"),
         (lambda: ps.Pairwise([[0, 1], [np.nan, 0]]), r"J\[1, 0\] is nan"),
         (lambda: ps.Pairwise(scipy.sparse.csr_array([[0, np.inf], [1, 0]])), r"J\[0, 1\] is inf"),
+        (lambda: ps.Pairwise([[1e7, 1], [2, 0]]), "not symmetric"),
+        (
+            lambda: ps.solve(ps.Pairwise(np.ones((9, 9)) / 7 - np.eye(9), ps.priors.Laplace(0.3))),
+            "cannot be normalised",
+        ),
+        (lambda: ps.solve(lattice(70), start=[1, 2]), "start has 2 sites"),
         (lambda: ps.Pairwise([[0, 1], [1]]), "row 1 of J has 1 entries"),
         (lambda: ps.Pairwise(np.eye(2), fields=[1, 2, 3]), r"shape \(3,\), but there are 2 sites"),
         (lambda: ps.Pairwise(np.eye(2), prior="ising"), "a prior must"),
@@ -271,6 +283,59 @@ def test_the_defaults_cope_where_plain_iteration_fails():
     assert [x.residual for x in seen] == solution.history.residuals
     assert ps.solve(model, "tap", start=solution).iterations == 1
     assert len(solution.history.plot().lines[0].get_xdata()) == solution.iterations
+
+
+@pytest.mark.parametrize("method", ["tap", "adatap"])
+def test_the_origin_does_not_matter(method):
+    centred = small(12, prior=Discrete([-1, 0, 1], 1), beta=0.5)
+    fields = centred.fields - 0.5e4 * centred.J.sum(axis=1)
+    shifted = ps.solve(
+        centred.replace(prior=Discrete([9999, 10000, 10001], 1), fields=fields), method
+    )
+    assert shifted.variance == pytest.approx(ps.solve(centred, method).variance, abs=1e-5)
+
+
+def test_a_model_and_a_solution_cannot_drift_apart():
+    model = small()
+    solution = ps.solve(model)
+    covariance = solution.covariance()
+    solution.mean[:] = 0
+    assert solution.covariance() == pytest.approx(covariance)
+    with pytest.raises(ValueError, match="read-only"):
+        model.J[0, 1] = 2
+    with pytest.raises(AttributeError):
+        model.beta = 2
+
+
+def test_small_parts_are_solved_exactly():
+    parts = [small(6, seed, beta=3, fields=0.1) for seed in range(6)] + [
+        small(40, beta=3, fields=0.1)
+    ]
+    J = scipy.sparse.block_diag([x.J for x in parts[:6]] + [parts[6].J / 10, [[0]]]).toarray()
+    order = np.random.default_rng(0).permutation(77)
+    solution = ps.solve(ps.Pairwise(J[order][:, order], fields=0.1, beta=3))
+    alone = [
+        *map(ps.solve, parts[:6]),
+        ps.solve(parts[6].replace(beta=0.3)),
+        ps.solve(ps.Pairwise([[0]], fields=0.1)),
+    ]
+    assert solution.mean == pytest.approx(np.concatenate([x.mean for x in alone])[order], abs=1e-7)
+    assert solution.log_partition == pytest.approx(sum(x.log_partition for x in alone))
+    assert solution.marginals()[:, 1] == pytest.approx((1 + solution.mean) / 2)
+    assert solution.covariance().diagonal() == pytest.approx(solution.variance)
+
+
+def test_a_competing_state_is_reported():
+    fields = np.random.default_rng(0).normal(size=256) * 0.3
+    solution = ps.solve(lattice(16, beta=0.8, fields=fields - fields.mean() + 0.001))
+    assert solution.rival == pytest.approx(2 * 0.256, abs=0.2)
+    assert "rival" in repr(solution)
+
+
+def test_non_negative_sites_that_repel():
+    solution = ps.solve(ps.Pairwise((np.eye(3) - 1) / 10, ps.priors.Exponential(1)))
+    assert solution.stable
+    assert solution.mean == pytest.approx(0.87, abs=0.03)
 
 
 def test_a_prior_is_one_class():
