@@ -2,6 +2,7 @@
 
 Fields are uniform in ±0.25, and couplings uniform in [−2d, 0], [−d, d] or [0, 2d]. Each cell is the
 mean error in P(x = 1) over the draws that converge, with the number of those if it is not all.
+The orders of tap get 150 steps a start, and order 6 runs only at the weak couplings.
 Usage: python benchmarks/accuracy.py [DRAWS [METHOD ...]]
 """
 
@@ -33,7 +34,9 @@ def cell(models, truths, options):
     errors = []
     for model, truth in zip(models, truths, strict=True):
         try:
-            mean = ps.solve(model, max_iterations=300, **options).mean
+            mean = ps.solve(
+                model, max_iterations=150 if "order" in options else 1000, **options
+            ).mean
         except ps.ConvergenceError:
             continue
         errors.append(np.abs(mean - truth).mean() / 2)
@@ -44,12 +47,16 @@ def cell(models, truths, options):
 if __name__ == "__main__":
     draws, names = int((sys.argv[1:] or [100])[0]), sys.argv[2:] or list(METHODS)
     print("| graph | couplings | d |", " | ".join(names), "|")
-    print("| ---" * (3 + len(names)), "|")
+    print("| --- " * (3 + len(names)) + "|")
     for graph in GRAPHS:
         for sign, (low, high) in RANGES.items():
             for d in strengths(graph, sign):
                 rng = np.random.default_rng(0)
                 models = [draw(graph, low * d, high * d, rng) for _ in range(draws)]
                 truths = [ps.solve(model, "exact").mean for model in models]
-                cells = (cell(models, truths, METHODS[name]) for name in names)
+                is_weak = graph == "complete" and d == strengths(graph, sign)[0]
+                cells = (
+                    cell(models, truths, METHODS[x]) if x != "tap6" or is_weak else ""
+                    for x in names
+                )
                 print(f"| {graph} | {sign} | {d} |", " | ".join(cells), "|", flush=True)

@@ -29,7 +29,9 @@ def timed(job, repeats=1):
 def per_step(model, **options):
     """Return the median seconds between two steps, the total, and the solution."""
     ticks = []
-    total, solution = timed(lambda: ps.solve(model, callback=lambda _: ticks.append(time.perf_counter()), **options))
+    total, solution = timed(
+        lambda: ps.solve(model, callback=lambda _: ticks.append(time.perf_counter()), **options)
+    )
     return np.median(np.diff(ticks)), total, solution
 
 
@@ -39,14 +41,18 @@ def tap():
     units = {2: timed(lambda: J @ x, 50)[0], 4: timed(lambda: J @ J, 3)[0]}
     for order, name in ((2, "matrix-vector"), (4, "matrix")):
         step, total, solution = per_step(model, order=order)
-        print(f"tap {order}, N = 2000: a step is {step / units[order]:.1f} {name} products;", end=" ")
+        print(
+            f"tap {order}, N = 2000: a step is {step / units[order]:.1f} {name} products;", end=" "
+        )
         print(f"{solution.iterations} steps, {total:.2f} s in all")
 
 
 def grid():
     for side in (100, 316):
         J = nx.to_scipy_sparse_array(nx.grid_2d_graph(side, side))
-        seconds, solution = timed(lambda J=J: ps.solve(ps.Pairwise(J, fields=0.1, beta=0.25), order=6))
+        seconds, solution = timed(
+            lambda J=J: ps.solve(ps.Pairwise(J, fields=0.1, beta=0.25), order=6)
+        )
         print(f"tap 6, {side} x {side} grid: {seconds:.1f} s, {solution.iterations} steps")
 
 
@@ -100,13 +106,18 @@ def sensing():
             y, channel = F @ x + rng.normal(size=N // 2) / 100, ps.channels.Gaussian(1e-4)
             ours, solution = timed(lambda F=F, y=y, c=channel: ps.solve(ps.GLM(F, y, prior, c)), 2)
             error = np.mean((solution.mean - x) ** 2)
-            theirs, _ = timed(lambda F=F, y=y, x=x, e=error: textbook_vamp(F, y, prior, 1e-4, x, 1.01 * e))
-            print(f"N = {N}, {name}: {solution.method} {ours:.2f} s, {solution.iterations} steps,", end=" ")
+            theirs, _ = timed(
+                lambda F=F, y=y, x=x, e=error: textbook_vamp(F, y, prior, 1e-4, x, 1.01 * e)
+            )
+            print(
+                f"N = {N}, {name}: {solution.method} {ours:.2f} s,",
+                end=" ",
+            )
             print(f"error {error:.1e}; baseline {theirs:.2f} s, ratio {theirs / ours:.1f}")
         F = ps.spectra.IID(1).sample(N, rng=rng)
         model = ps.GLM(F, np.sign(F @ x), prior, ps.channels.Sign())
         seconds, solution = timed(lambda model=model: ps.solve(model))
-        print(f"N = M = {N}, sign channel: {solution.method} {seconds:.2f} s, {solution.iterations} steps")
+        print(f"N = M = {N}, sign channel: {solution.method} {seconds:.2f} s")
 
 
 def dct():
@@ -121,8 +132,11 @@ def dct():
     )
     model = ps.GLM(F, F @ x + rng.normal(size=len(rows)) / 100, prior, ps.channels.Gaussian(1e-4))
     seconds, solution = timed(lambda: ps.solve(model))
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print(f"DCT, N = 1e6: {seconds:.1f} s, {memory:.2f} GB, error {np.mean((solution.mean - x) ** 2):.1e}")
+    error = np.mean((solution.mean - x) ** 2)
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e9 if sys.platform == "darwin" else 1e6
+    )
+    print(f"DCT, N = 1e6: {seconds:.1f} s, {memory:.2f} GB, error {error:.1e}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plefka_sym.diagrams.diagram import is_connected
-from plefka_sym.evaluation.matrices import Array
+from plefka_sym.evaluation.matrices import Array, symmetric_product
 from plefka_sym.expansion.networks import Network, Site
 
 # Costs are in floating-point operations of a matrix product, so slower work counts for more.
@@ -156,7 +156,8 @@ class Program:
                 join(i, others[0], self._add(*through(u)))
             else:
                 inputs = links[i][u], self._times(vectors[u])
-                vectors[i].append(self._add(Step("apply", inputs, None, (sites[i].side,))))
+                is_symmetric = self._kind == "symmetric" and links[i][u] == links[u][i]
+                vectors[i].append(self._add(Step("apply", inputs, is_symmetric, (sites[i].side,))))
             for w in links.pop(u):
                 del links[w][u]
         if len(links) == 1:
@@ -224,7 +225,7 @@ def _computed(step: Step, inputs: list[Array]) -> Array:
         case "transpose", [matrix]:
             return matrix.T
         case "apply", [matrix, vector]:
-            return np.asarray(matrix @ vector)
+            return symmetric_product(matrix, vector) if step.detail else np.asarray(matrix @ vector)
         case "path", [left, middle, right]:
             return np.asarray((left * middle) @ right)
         case "core", _:

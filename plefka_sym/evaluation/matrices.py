@@ -33,6 +33,15 @@ def count_entries(matrix: Matrix) -> int:
     return int(matrix.nnz if is_sparse(matrix) else np.count_nonzero(matrix))
 
 
+def symmetric_product(matrix: Matrix, vector: Array) -> Array:
+    """Multiply by a real symmetric matrix. Memory limits a large one, so only half is read."""
+    if isinstance(matrix, np.ndarray) and len(matrix) >= 1000 and vector.ndim == 1:
+        from scipy.linalg.blas import dsymv
+
+        return np.asarray(dsymv(1.0, matrix if matrix.flags.f_contiguous else matrix.T, vector))
+    return np.asarray(matrix @ vector)
+
+
 def as_matrix(value: Any, name: str, *, is_complex: bool = False) -> Matrix:
     """Return a matrix of finite floats, or raise with the place of the fault."""
     if is_sparse(value):

@@ -20,6 +20,7 @@ from plefka_sym.evaluation.matrices import (
     Matrix,
     count_entries,
     is_sparse,
+    symmetric_product,
     to_dense,
     without_diagonal,
 )
@@ -66,11 +67,15 @@ class Coupling(ABC):
 
     def onto(self, layer: int, vector: Array) -> Array:
         """Multiply a vector of the other layer by the matrix."""
-        return np.asarray((self.matrix.T if layer else self.matrix) @ vector)
+        return self._product(self.matrix.T if layer else self.matrix, vector)
 
     def squares_onto(self, layer: int, vector: Array) -> Array:
         """Multiply a vector of the other layer by the matrix of squared entries."""
-        return np.asarray((self._squares.T if layer else self._squares) @ vector)
+        return self._product(self._squares.T if layer else self._squares, vector)
+
+    @staticmethod
+    def _product(matrix: Matrix, vector: Array) -> Array:
+        return np.asarray(matrix @ vector)
 
     def fields(self, means: Vectors) -> list[Array]:
         """Return the field that the means put on each layer."""
@@ -135,6 +140,8 @@ class Coupling(ABC):
 
 class Symmetric(Coupling):
     """J, between one layer and itself."""
+
+    _product = staticmethod(symmetric_product)
 
     @property
     def sizes(self) -> tuple[int, ...]:

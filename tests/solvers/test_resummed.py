@@ -117,6 +117,13 @@ def test_amp_solves_the_second_order_equations():
     assert amp.stability == pytest.approx(1.2**2 * np.mean(amp.variance**2), rel=0.03)
 
 
+def test_large_symmetric_products_read_half_the_matrix():
+    model = ps.sherrington_kirkpatrick(1000, rng=0, beta=0.5, fields=0.3)
+    for method in ("amp", "tap"):
+        m, J = ps.solve(model, method).mean, model.J / 2
+        assert m == pytest.approx(np.tanh(0.3 + J @ m - m * (J**2 @ (1 - m**2))), abs=1e-8)
+
+
 def test_bipartite_stability_numbers_agree_on_independent_entries():
     F = np.random.default_rng(0).normal(size=(200, 400)) / 20
     model = ps.Bipartite(F, fields=(0.3, 0.2), beta=0.9)
