@@ -21,4 +21,9 @@ GROUPS = {
     "iid": Group("independent", 2.0),
     "long-cycles": Group("long_cycles", 1.5),
     "spherical": Group("spherical", 1.0),
+    "fixed-points": Group("fixed_points", 0.7),
+    "inference": Group("inference", 0.5),
+    "neglected": Group("neglected", 1.2),
+    "truncation": Group("truncation", 1.4),
+    "replicas": Group("replicas", 1.1),
 }
