@@ -9,7 +9,10 @@ import sys
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
+from scipy.fft import dct, idct
+from scipy.sparse.linalg import LinearOperator
 
 import plefka_sym as ps
 from plefka_sym.files.atomic import write_lines
@@ -18,6 +21,7 @@ from plefka_sym.identities.run import DEFAULT_LAWS, Run
 from plefka_sym.render.canvas import below, wrapped
 from plefka_sym.render.convergence import plot_trends
 from plefka_sym.render.drawing import drawing
+from plefka_sym.render.runs import plot_run
 from plefka_sym.render.svg import svg
 from plefka_sym.render.typeset import lettering
 
@@ -65,13 +69,65 @@ def convergence():
     left, right = figure.subplots(1, 2)
     plot_trends([rotations.mean_row(d, "", "", "cycles").trend for d in cycles], left)
     plot_trends([rotations.rate_row(d, "", "cycles in L²").trend for d in cycles], right)
+    return figure_svg(figure, "convergence")
+
+
+def orders():
+    rng, orders = np.random.default_rng(0), range(1, 7)
+    glass = ps.sherrington_kirkpatrick(14, rng=rng, fields=rng.normal(0, 0.5, 14))
+    figure = Figure(figsize=(7.2, 3.2), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+    for beta, marker in zip((0.8, 0.4, 0.2, 0.1), "os^D", strict=True):
+        model = glass.replace(beta=beta)
+        exact = ps.solve(model, "exact")
+        runs = [ps.solve(model, order=k, start=exact, tolerance=1e-11) for k in orders]
+        style = {"marker": marker, "markersize": 4, "linewidth": 1, "label": f"β = {beta}"}
+        left.semilogy(orders, [abs(x.mean - exact.mean).max() for x in runs], **style)
+        right.semilogy(orders, [abs(x.log_partition - exact.log_partition) for x in runs], **style)
+    left.set(xlabel="order", ylabel="error", title="the worst mean")
+    right.set(xlabel="order", title="log Z")
+    left.legend(frameon=False)
+    return figure_svg(figure, "orders")
+
+
+def evolution():
+    figure = Figure(figsize=(7.2, 3.2), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_recovery(ps.channels.Gaussian(1e-4), 0.25, left).set_title("VAMP: Gaussian noise")
+    plot_recovery(ps.channels.Sign(), 0.75, right).set_title("G-VAMP: signs alone")
+    return figure_svg(figure, "evolution")
+
+
+def plot_recovery(channel, alpha, ax, size=2**16):
+    """Recover a sparse signal from part of its cosine transform, and add the true errors."""
+    rng, prior = np.random.default_rng(0), ps.priors.GaussBernoulli(0.1)
+    kept, signal = rng.permutation(size)[: round(alpha * size)], prior.sample(size, rng=rng)
+    F = LinearOperator(
+        (len(kept), size),
+        lambda x: dct(x.ravel(), norm="ortho")[kept],
+        lambda y: idct(np.bincount(kept, y.ravel(), size), norm="ortho"),
+    )
+    model, errors = ps.GLM(F, channel.sample(F @ signal, rng=rng), prior, channel), []
+
+    def measure(step):
+        errors.append(np.mean((step.mean - signal) ** 2))
+
+    plot_run(ps.solve(model, "vamp", damping=0, tolerance=1e-2, callback=measure), ax)
+    ax.plot(errors, "k+", markersize=7, markeredgewidth=0.7, label="true error")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def figure_svg(figure, salt):
+    """Write a plot, with the same bytes each time."""
     text = io.StringIO()
-    with matplotlib.rc_context({"svg.hashsalt": "convergence"}):
+    with matplotlib.rc_context({"svg.hashsalt": salt}):
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue().rstrip()
 
 
 PICTURES = [expansion, spherical, cancellation, classes, convergence, bipartite, directed]
+PICTURES += [orders, evolution]
 
 
 def table(rows, title):

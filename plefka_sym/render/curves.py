@@ -61,7 +61,11 @@ def plot_sweep(
 
 
 def plot_trajectory(
-    predicted: ArrayLike, measured: ArrayLike | None = None, *, ax: Axes | None = None
+    predicted: ArrayLike,
+    measured: ArrayLike | None = None,
+    *,
+    label: str = "measured",
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot the mean squared error against the step, with a run's errors on top.
 
@@ -71,6 +75,8 @@ def plot_trajectory(
         From ``StateEvolution.trajectory``. Exact zeros are left out of the logarithmic axis.
     measured : array_like, optional
         A run's errors, entry t after t steps; or one such row for each of several runs.
+    label : str
+        What the legend calls them.
     ax : matplotlib.axes.Axes, optional
     """
     from matplotlib.ticker import MaxNLocator
@@ -79,7 +85,7 @@ def plot_trajectory(
     ax.plot(predicted, color="C0")[0].set_label("state evolution")
     if measured is not None:
         runs = np.atleast_2d(np.asarray(measured, float)).T
-        ax.plot(runs, "o", color="C1", markersize=3.5)[0].set_label("measured")
+        ax.plot(runs, "o", color="C1", markersize=3.5)[0].set_label(label)
     if np.any(predicted > 0):
         ax.set_yscale("log", nonpositive="mask")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
