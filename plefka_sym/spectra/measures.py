@@ -222,21 +222,24 @@ class Density(Law):
             raise InputError(f"the density must be a function of an array, not {function!r:.60}")
         if not np.all(np.diff(self._knots) > 0):
             raise InputError(f"low, breaks and high must increase, not {self._knots.tolist()}")
-        self._coarse, self._fine = self._masses(RULE_SIZE // 2 + 1), self._masses(RULE_SIZE)
-        if (error := abs(self._coarse[1].sum() / self._fine[1].sum() - 1)) > 1e-6:
+        coarse, self._fine = self._masses(RULE_SIZE // 2 + 1), self._masses(RULE_SIZE)
+        if (error := abs(coarse[1].sum() / self._fine[1].sum() - 1)) > 1e-6:
             raise InputError(
                 f"the density's integral is uncertain by {error:.0e}; give its true edges as low "
                 "and high, and list its jumps, kinks and narrow peaks in breaks"
             )
 
-    def _masses(self, size: int) -> tuple[Array, Array]:
-        nodes, steps = np.hstack([arc_rule(a, b, size) for a, b in pairwise(self._knots)])
+    def _at(self, points: Array) -> Array:
         try:
             with np.errstate(all="ignore"):
-                values = np.broadcast_to(self._function(nodes), nodes.shape)
+                values = np.broadcast_to(self._function(points), points.shape)
         except (TypeError, ValueError) as error:
             raise InputError(f"the density must work on a NumPy array, but: {error}") from error
-        masses = real_array(values, "the density between low and high") * steps
+        return real_array(values, "the density between low and high")
+
+    def _masses(self, size: int) -> tuple[Array, Array]:
+        nodes, steps = np.hstack([arc_rule(a, b, size) for a, b in pairwise(self._knots)])
+        masses = self._at(nodes) * steps
         if masses.min() < 0 or masses[0] == 0 or masses[-1] == 0:
             raise InputError("the density must never be negative, and must reach low and high")
         return nodes[masses > 0], masses[masses > 0]
@@ -245,12 +248,28 @@ class Density(Law):
         return self._knots[0], self._knots[-1]
 
     def _edge_stieltjes(self, m: Maths) -> tuple[Scalar, Scalar]:
-        def limit(edge: float) -> float:
-            """The integral diverges if it grows as the rule is refined."""
-            coarse, fine = (w @ (1 / (edge - x)) / w.sum() for x, w in (self._coarse, self._fine))
-            return float(fine) if abs(coarse / fine - 1) < 1e-2 else math.copysign(math.inf, fine)
+        low, high = (self._inverse_distance(*ends[:2]) for ends in (self._knots, self._knots[::-1]))
+        return -low, high
 
-        return limit(self.edges[0]), limit(self.edges[1])
+    def _inverse_distance(self, edge: float, knot: float) -> float:
+        """Return ⟨1/d⟩, for the distance d from an edge, whose piece ends at ``knot``.
+
+        It is finite if the density vanishes there as a power d^p. For small p much of it comes
+        from closer to the edge than any node, so that power is integrated exactly.
+        """
+        step = max(1e-9 * abs(knot - edge), math.ulp(edge))
+        probes = edge + math.copysign(step, knot - edge) * np.array([1, 10])
+        (near, far), (inner, outer) = abs(probes - edge), self._at(probes)
+        power = math.log(outer / inner) / math.log(far / near) if inner and outer else math.inf
+        if power < 1e-3:
+            return math.inf
+        nodes, masses = self._fine
+        total = masses @ (1 / abs(edge - nodes))
+        if power < 1:
+            points, steps = arc_rule(min(edge, knot), max(edge, knot))
+            missed = abs(knot - edge) ** power / power - steps @ abs(edge - points) ** (power - 1)
+            total += inner / near**power * missed
+        return float(total / masses.sum())
 
     def _quadrature(self) -> tuple[Array, Array]:
         return self._fine

@@ -220,3 +220,10 @@ def test_numeric_use_leaves_sympy_unloaded():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("power", [0.02, 0.1, 0.25, 0.5, 0.75, 1, 3])
+def test_a_density_that_vanishes_as_any_power_has_a_finite_edge(power):
+    # For the beta law x^a (1 - x)^b, the mean of 1/(1 - x) is (a + b + 1)/b.
+    law = Density(lambda x: x**2 * (1 - x) ** power, 0, 1, breaks=[0.5])
+    assert law.edge_stieltjes == pytest.approx((-(power + 3) / 2, (power + 3) / power), rel=1e-5)
