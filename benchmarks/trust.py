@@ -35,7 +35,7 @@ FAMILIES = {
 }
 
 if __name__ == "__main__":
-    ratios = {True: [], False: []}
+    ratios = []
     print("| Couplings |", " | ".join(METHODS), "|")
     print("| --- " * (1 + len(METHODS)) + "|")
     for name, (make, beta) in FAMILIES.items():
@@ -47,9 +47,7 @@ if __name__ == "__main__":
                 solution = ps.solve(model, **options)
                 errors[method].append(np.abs(solution.mean - exact).max())
                 if solution.error is not None:
-                    ratios[solution.shrinking].append(solution.error / errors[method][-1])
+                    ratios.append(solution.error / errors[method][-1])
         print(f"| {name} |", " | ".join(f"{np.median(x):.4f}" for x in errors.values()), "|")
-    for is_shrinking, found in ratios.items():
-        low, middle, high = np.quantile(found, [0.05, 0.5, 0.95], method="nearest")
-        print(f"estimate over error, shrinking={is_shrinking}, {len(found)} runs:", end=" ")
-        print(f"median {middle:.2f}, 90% within {low:.2f} to {high:.2f}")
+    low, middle, high = np.quantile(ratios, [0.05, 0.5, 0.95], method="nearest")
+    print(f"estimate over error: median {middle:.2f}, 90% within {low:.2f} to {high:.2f}")
