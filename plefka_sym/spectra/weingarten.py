@@ -12,8 +12,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations, permutations, product
 from typing import Any, TypeAlias
 
@@ -122,12 +123,14 @@ def _check_order(graph: Diagram, limits: dict[str, int], name: str) -> None:
         )
 
 
-def _census(graphs: Iterable[Sequence[tuple[int, int]]], kind: str) -> _Census:
+@lru_cache(maxsize=1024)
+def _census(graph: Diagram, *, glued: bool) -> _Census:
+    """Count the pairings of a diagram, or of all its `gluings`. No spectrum or size enters."""
     census: _Census = Counter()
-    for edges in graphs:
-        rows = len({row for row, _ in edges}) if kind == "bipartite" else 0
+    for edges in gluings(graph) if glued else [list(graph.edges)]:
+        rows = len({row for row, _ in edges}) if graph.kind == "bipartite" else 0
         others = len({vertex for edge in edges for vertex in edge}) - rows
-        for lengths, count in count_circuits(edges, kind == "directed").items():
+        for lengths, count in count_circuits(edges, graph.kind == "directed").items():
             census[rows, others, lengths] += count
     return census
 
@@ -136,13 +139,13 @@ def diagram_mean(graph: Diagram, ensemble: Ensemble) -> Any:
     """Return the mean of (1/N) × the diagram's sum over distinct indices."""
     if not any(excess(graph.edges, graph.kind == "directed").values()):
         _check_order(graph, MEAN_LIMITS, "mean")
-    return ensemble.total(_census([graph.edges], graph.kind)) / ensemble.columns
+    return ensemble.total(_census(graph, glued=False)) / ensemble.columns
 
 
 def diagram_variance(graph: Diagram, ensemble: Ensemble) -> Any:
     """Return its variance, from the means of all the gluings of two copies."""
     _check_order(graph, VARIANCE_LIMITS, "variance")
-    square = ensemble.total(_census(gluings(graph), graph.kind)) / ensemble.columns
+    square = ensemble.total(_census(graph, glued=True)) / ensemble.columns
     mean = diagram_mean(graph, ensemble)
     return square / ensemble.columns + ensemble.lift(-1) * mean * mean
 
