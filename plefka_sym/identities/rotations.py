@@ -14,9 +14,10 @@ from plefka_sym.identities.report import SIGMAS, Row, Trend
 from plefka_sym.identities.run import Run
 from plefka_sym.identities.spectrum import TRACES, Cumulants, Spectrum, claimed_limit
 from plefka_sym.identities.survey import SIZES, Draw, Estimates, Survey, column_counts, survey
-from plefka_sym.spectra import Law, RectangularLaw, haar_frame, rotate
+from plefka_sym.spectra import Law, RectangularLaw
 from plefka_sym.spectra.circuits import scaling
 from plefka_sym.spectra.haar import GROUPS
+from plefka_sym.spectra.sampling import rotate, rotate_both_sides
 from plefka_sym.spectra.scalars import power_sums
 
 MOST_OBLONG = 64
@@ -145,10 +146,9 @@ def decay_rate(diagram: Diagram) -> float:
 
 def rotated(shape: tuple[int, ...], values: Array, group: str, rng: np.random.Generator) -> Array:
     """Return a matrix with these eigenvalues, or singular values, and Haar-distributed vectors."""
-    if group != "rectangular":
-        return rotate(values, rng=rng, group=group)
-    left, right = (haar_frame(size, len(values), rng=rng) for size in shape)
-    return np.asarray((left * values) @ right.T)
+    if group == "rectangular":
+        return rotate_both_sides(values, shape, rng=rng)
+    return rotate(values, rng=rng, group=group)
 
 
 def can_sample(run: Run, alpha: float | None) -> bool:

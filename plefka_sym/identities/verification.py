@@ -135,8 +135,7 @@ def _entropy(rng: Any) -> int:
 
 
 def _check_law(law: Law | RectangularLaw) -> None:
-    if law.is_symbolic:
-        raise InputError(f"sampling needs numeric parameters, but {law!r} has symbols")
+    law.need_numbers("sampling")
     width = law.edges[1] - law.edges[0] if isinstance(law, Law) else law.gram.edges[1] ** 0.5
     if width and not 1 / _WIDEST <= width <= _WIDEST:
         raise InputError(

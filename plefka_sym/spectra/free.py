@@ -36,7 +36,7 @@ class _FromR(Law):
 
     def _edge_stieltjes(self, m: Maths) -> tuple[Scalar, Scalar]:
         """An edge is the first turning point of R(x) + 1/x."""
-        self._need_numbers("finding the edges")
+        self.need_numbers("finding the edges")
 
         def holds(x: Array) -> Any:
             R = self._R(x, NUMERIC)

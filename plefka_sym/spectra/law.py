@@ -35,7 +35,7 @@ def either(is_low: Any, pair: tuple[float, float]) -> Array:
     return np.where(is_low, pair[0], pair[1])
 
 
-class Parametrised:
+class BaseLaw:
     """What square and rectangular laws share: parameters that may be symbols."""
 
     def __init__(self, **parameters: Any) -> None:
@@ -49,7 +49,7 @@ class Parametrised:
     def is_symbolic(self) -> bool:
         """Whether a parameter holds a symbol, so that the law has no numeric values."""
         return any(
-            value.is_symbolic if isinstance(value, Parametrised) else has_symbols(value)
+            value.is_symbolic if isinstance(value, BaseLaw) else has_symbols(value)
             for value in self._parameters.values()
         )
 
@@ -57,7 +57,8 @@ class Parametrised:
     def _maths(self) -> Maths:
         return SYMBOLIC if self.is_symbolic else NUMERIC
 
-    def _need_numbers(self, purpose: str) -> None:
+    def need_numbers(self, purpose: str) -> None:
+        """Raise if the law has symbols, naming the ``purpose`` that they stand in the way of."""
         if self.is_symbolic:
             raise InputError(f"{purpose} needs numeric parameters, but {self!r} has symbols")
 
@@ -81,13 +82,13 @@ class Parametrised:
             if self.is_symbolic or has_symbols(x) or is_plain(float(x)):
                 return formula(x, SYMBOLIC)
             return SYMBOLIC.number(float(numeric(np.array([float(x)]))[0]))
-        self._need_numbers("an array argument")
+        self.need_numbers("an array argument")
         array = real_array(x, "the argument")
         result = numeric(array.ravel())
         return result.reshape(array.shape) if array.ndim else float(result[0])
 
 
-class Law(Parametrised):
+class Law(BaseLaw):
     """The limiting eigenvalue distribution of a rotationally invariant matrix.
 
     With ⟨·⟩ the average over eigenvalues λ, zeros included,
@@ -163,12 +164,12 @@ class Law(Parametrised):
 
     def quadrature(self) -> tuple[Array, Array]:
         """Return sorted nodes and positive weights of sum 1, with ⟨f(λ)⟩ ≈ weights @ f(nodes)."""
-        self._need_numbers("a quadrature")
+        self.need_numbers("a quadrature")
         return self._rule[0].copy(), self._rule[1].copy()
 
     def eigenvalues(self, n: int) -> Array:
         """Return n sorted eigenvalues that follow the law: its quantiles at (i − ½)/n."""
-        self._need_numbers("a list of eigenvalues")
+        self.need_numbers("a list of eigenvalues")
         return self._quantile((np.arange(whole_number(n, "n", 1)) + 0.5) / n)
 
     def sample(self, n: int, *, rng: Any = None, group: str = "orthogonal") -> NDArray[Any]:
@@ -286,7 +287,7 @@ class Affine(Law):
         return scaled if self.shift == 0 else f"{scaled} + ({self.shift})"
 
     def sample(self, n: int, *, rng: Any = None, group: str = "orthogonal") -> NDArray[Any]:
-        self._need_numbers("a sample")
+        self.need_numbers("a sample")
         matrix: NDArray[Any] = float(self.scale) * self.law.sample(n, rng=rng, group=group)
         matrix[np.diag_indices(n)] += float(self.shift)
         return matrix

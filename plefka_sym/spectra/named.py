@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plefka_sym.errors import InputError
-from plefka_sym.spectra.law import Affine, Law, Parametrised
+from plefka_sym.spectra.law import Affine, BaseLaw, Law
 from plefka_sym.spectra.measures import Atoms, arc_rule
 from plefka_sym.spectra.scalars import NUMERIC, Array, Maths, Scalar, Values, positive, scalar
 
@@ -121,7 +121,7 @@ class MarchenkoPastur(Law):
 class Hopfield(Affine):
     """The law of ΞΞᵀ/N − αI, for αN patterns of N spins: R = αx/(1 − x)."""
 
-    __repr__ = Parametrised.__repr__
+    __repr__ = BaseLaw.__repr__
 
     def __init__(self, alpha: Scalar) -> None:
         self.alpha = positive(alpha, "alpha")
@@ -141,7 +141,7 @@ class RandomOrthogonal(Atoms):
     With μ = 2·fraction − 1 and s = √(1 + 4μx + 4x²), R = 2(x + μ)/(1 + s).
     """
 
-    __repr__ = Parametrised.__repr__
+    __repr__ = BaseLaw.__repr__
 
     def __init__(self, fraction: Scalar = Fraction(1, 2)) -> None:
         self.fraction = positive(fraction, "fraction")

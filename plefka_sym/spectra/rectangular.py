@@ -12,11 +12,11 @@ import numpy as np
 
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.spectra.cumulants import rectangular_cumulants
-from plefka_sym.spectra.law import Formula, Law, Parametrised
+from plefka_sym.spectra.law import BaseLaw, Formula, Law
 from plefka_sym.spectra.measures import Atoms
 from plefka_sym.spectra.named import MarchenkoPastur
 from plefka_sym.spectra.roots import HORIZON, increasing_root, reach
-from plefka_sym.spectra.sampling import haar_frame
+from plefka_sym.spectra.sampling import rotate_both_sides
 from plefka_sym.spectra.scalars import (
     NUMERIC,
     Array,
@@ -66,7 +66,7 @@ class _Curve:
         return self.gram.G(x) + self.alpha * NUMERIC.log_gap(x * self.gram.R(x) / self.alpha) / 2
 
 
-class RectangularLaw(Parametrised):
+class RectangularLaw(BaseLaw):
     """The spectrum of an M × N matrix F that is invariant under rotations on both sides.
 
         H(t) = Σ Γ_k t^k/(2k),      C(t) = 2t H′(t) = Σ Γ_k t^k.
@@ -126,7 +126,7 @@ class RectangularLaw(Parametrised):
 
     def sample(self, n: int, *, rng: Any = None) -> Array:
         """Return a round(αn) × n matrix UΣVᵀ, with U and V Haar distributed: Model R."""
-        self._need_numbers("a sample")
+        self.need_numbers("a sample")
         rows = round(float(self.alpha) * whole_number(n, "n", 1))
         if rows == 0:
             raise InputError(f"n = {n} leaves no rows at alpha = {self.alpha}; take a larger n")
@@ -159,7 +159,7 @@ class RectangularLaw(Parametrised):
         return rectangular_cumulants(self.gram.moments(n), self.alpha)
 
     def _lowest_t(self, m: Maths) -> Scalar:
-        self._need_numbers("finding the lowest t")
+        self.need_numbers("finding the lowest t")
         _, curve = self._curve
         return curve.t(curve.lowest_x)
 
@@ -176,8 +176,7 @@ class RectangularLaw(Parametrised):
     def _sample(self, rows: int, n: int, rng: np.random.Generator) -> Array:
         rank, share = min(rows, n), min(float(self.alpha), 1)
         values = NUMERIC.sqrt(self.gram._quantile(1 - share * (np.arange(rank) + 0.5) / rank))
-        left, right = haar_frame(rows, rank, rng=rng), haar_frame(n, rank, rng=rng)
-        return np.asarray((left * values) @ right.T)
+        return rotate_both_sides(values, (rows, n), rng=rng)
 
 
 class IID(RectangularLaw):

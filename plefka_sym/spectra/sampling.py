@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plefka_sym.errors import InputError, one_of
-from plefka_sym.spectra.scalars import real_array
+from plefka_sym.spectra.scalars import Array, real_array
 
 GROUPS = ("orthogonal", "unitary")
 
@@ -33,3 +34,10 @@ def rotate(eigenvalues: ArrayLike, *, rng: Any = None, group: str = "orthogonal"
     matrix = (frame * (values / 2)) @ frame.conj().T
     hermitian: NDArray[Any] = matrix + matrix.conj().T
     return hermitian
+
+
+def rotate_both_sides(singular_values: Array, shape: Sequence[int], *, rng: Any = None) -> Array:
+    """Return U diag(singular_values) Vᵀ of this shape, with U and V Haar distributed."""
+    generator = np.random.default_rng(rng)
+    left, right = (haar_frame(size, len(singular_values), rng=generator) for size in shape)
+    return np.asarray((left * singular_values) @ right.T)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plefka_sym.errors import InputError
-from plefka_sym.evaluation.matrices import as_symmetric, to_dense
+from plefka_sym.evaluation.matrices import as_matrix, as_symmetric, to_dense
 from plefka_sym.priors import Ising, Prior
 from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
@@ -23,7 +23,7 @@ def square_law(spectrum: Any) -> Law:
     if isinstance(spectrum, RectangularLaw):
         raise InputError(f"{spectrum!r} is rectangular, but this model needs a symmetric matrix")
     law = spectrum if isinstance(spectrum, Law) else Empirical(_spectrum_or_matrix(spectrum))
-    _need_numbers(law)
+    law.need_numbers("a prediction")
     return law
 
 
@@ -35,11 +35,9 @@ def rectangular_law(spectrum: Any) -> RectangularLaw:
             "such as IID(alpha)"
         )
     if isinstance(spectrum, RectangularLaw):
-        _need_numbers(spectrum)
+        spectrum.need_numbers("a prediction")
         return spectrum
-    matrix = dense(spectrum)
-    if matrix.ndim != 2:
-        raise InputError(f"expected a rectangular law or a matrix, not shape {matrix.shape}")
+    matrix = to_dense(as_matrix(spectrum, "F"))
     values = np.linalg.svd(matrix, compute_uv=False)
     values[values < values[0] * max(matrix.shape) * np.finfo(float).eps] = 0
     return SingularValues(values, matrix.shape)
@@ -81,9 +79,4 @@ def dense(matrix: Any, name: str = "the matrix") -> Array:
 def _spectrum_or_matrix(spectrum: Any) -> Array:
     """Read a square matrix by the rules for couplings, and leave a list of eigenvalues as it is."""
     values = dense(spectrum)
-    return to_dense(as_symmetric(values, is_complex=True)) if values.ndim == 2 else values
-
-
-def _need_numbers(law: Law | RectangularLaw) -> None:
-    if law.is_symbolic:
-        raise InputError(f"a prediction needs numeric parameters, but {law!r} has symbols")
+    return to_dense(as_symmetric(values)) if values.ndim == 2 else values
