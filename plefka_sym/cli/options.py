@@ -144,17 +144,33 @@ def table_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[st
 
 
 def build(text: str, registry: Mapping[str, Callable[..., Built]], what: str) -> Built:
-    """Build a law, a prior or a channel from ``name:key=value,…``.
+    """Build a law, a prior or a channel from the text that :func:`parse` reads."""
+    import inspect
+
+    name, arguments = parse(text, registry, what)
+    signature = inspect.signature(registry[name])
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        takes = ", ".join(signature.parameters) or "no parameters"
+        raise InputError(f"the {what} {name} takes {takes}: {error}") from None
+    return registry[name](**arguments)
+
+
+def parse(
+    text: str, registry: Mapping[str, Callable[..., Any]], what: str
+) -> tuple[str, dict[str, Any]]:
+    """Read ``name:key=value,…`` as a name in the registry and its keyword arguments.
 
     A value is an integer, a fraction such as ``1/2``, a decimal, or a list such as
     ``values=-1,0,1``, which runs up to the next key. One value needs no key if it is the first.
+    Keys in the plural hold lists of one number, unless one of them has several.
     """
     import inspect
 
     name, _, rest = text.partition(":")
-    maker = registry[one_of(name.strip().lower().replace("_", "-"), registry, what)]
-    signature = inspect.signature(maker)
-    key = next(iter(signature.parameters), "")
+    name = one_of(name.strip().lower().replace("_", "-"), registry, what)
+    key = next(iter(inspect.signature(registry[name]).parameters), "")
     lists: dict[str, list[Any]] = {}
     for item in filter(str.strip, rest.split(",")):
         if "=" in item:
@@ -162,13 +178,9 @@ def build(text: str, registry: Mapping[str, Callable[..., Built]], what: str) ->
             if key in lists:
                 raise InputError(f"{key} is given twice in the {what} {text!r}")
         lists.setdefault(key, []).append(_number(item.strip().strip("[]()"), text))
-    arguments = {key: values if len(values) > 1 else values[0] for key, values in lists.items()}
-    try:
-        signature.bind(**arguments)
-    except TypeError as error:
-        takes = ", ".join(signature.parameters) or "no parameters"
-        raise InputError(f"the {what} {name} takes {takes}: {error}") from None
-    return maker(**arguments)
+    plurals = [key for key in lists if key.endswith("s")]
+    short = plurals if all(len(lists[key]) == 1 for key in plurals) else []
+    return name, {key: x if len(x) > 1 or key in short else x[0] for key, x in lists.items()}
 
 
 def _number(text: str, whole: str) -> Any:

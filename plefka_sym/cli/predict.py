@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import click
 import plefka_sym as ps
 from plefka_sym.cli import options
 from plefka_sym.cli.options import Command
-from plefka_sym.cli.sweeps import Report, Sweep, number, output_format
+from plefka_sym.cli.sweeps import Prediction, Sweep, number, output_format
 from plefka_sym.errors import InputError
 
 Texts = Mapping[str, str]
@@ -65,19 +66,22 @@ def spherical(bipartite: bool, as_json: bool, output: Path | None, **given: Any)
     bipartite |= given["row_variance"] is not None
     for texts in sweep:
         law = spectrum.at(texts)
-        beta, columns = _numbers(texts, "beta", "variance")
+        beta: Any = sweep.values if sweep.name == "beta" else _numbers(texts, "beta")[0]
+        (columns,) = _numbers(texts, "variance")
         shape = getattr(law, "shape", (0, 0))
         bipartite |= isinstance(law, ps.spectra.RectangularLaw) or shape[0] != shape[1]
         if bipartite:
             rows = number(texts.get("row_variance", "1"), "--row-variance")
             results.append(theory.bipartite_spherical(law, beta, variances=(rows, columns)))
         else:
-            results.append(theory.spherical(spectrum.symmetric(law), beta, variance=columns))
-    table = sweep.columns(results, "beta free_entropy energy overlap gap critical_beta")
-    table["phase"] = ["paramagnetic" if result.stable else "condensed" for result in results]
+            results.append(theory.spherical(spectrum.symmetric(texts), beta, variance=columns))
+        if sweep.name == "beta":  # one call has covered the whole range
+            break
+    table = sweep.columns(results, "beta free_entropy energy overlap gap critical_beta stable")
+    table["phase"] = ["paramagnetic" if stable else "condensed" for stable in table.pop("stable")]
     marks = {"critical_beta": results[0].critical_beta} if sweep.name == "beta" else {}
     model = f"{spectrum.name}: spherical, weight exp(beta{' h.Fx' if bipartite else '/2 x.Jx'})"
-    Report(model, table, _curves(table, "free_entropy overlap gap", marks=marks)).write(
+    Prediction(model, table, _curves(table, "free_entropy overlap gap", marks=marks)).write(
         as_json, output
     )
 
@@ -119,7 +123,7 @@ def replica(
     Q = None if overlaps is None else read_matrix(overlaps)
     results: list[Any] = []
     for texts in sweep:
-        law = spectrum.symmetric(spectrum.at(texts))
+        law = spectrum.symmetric(texts)
         beta, mean, variance = _numbers(texts, "beta", "field", "field_variance")
         prior = options.build(texts["prior"], ps.priors.PRIORS, "prior")
         sites: dict[str, Any] = {"prior": prior, "field": mean, "field_variance": variance}
@@ -141,7 +145,7 @@ def replica(
     found = vars(theory.glass_temperatures(law, **sites)) if thresholds else {}
     marks = {name: 1 / T for name, T in found.items() if T and sweep.name == "beta"}
     spins = given["prior"] if sweep.option == "prior" else prior.describe()
-    Report(
+    Prediction(
         f"{spectrum.name}: {spins}; weight exp(beta/2 x.Jx + h.x)",
         table,
         _curves(table, plotted, stable=stable, marks=marks),
@@ -156,7 +160,9 @@ def replica(
 @click.option("--prior", required=True, metavar="P", help="As in gauss-bernoulli:density=0.1.")
 @click.option("--channel", required=True, metavar="C", help="As in gaussian:variance=1e-4.")
 @_value("--alpha", None, "Observations per unknown.")
-@click.option("--method", metavar="M", help="amp (the default for iid) or vamp.")
+@click.option(
+    "--method", type=click.Choice(["amp", "vamp"]), help="By default amp for iid, and else vamp."
+)
 @_flag("--informed", "Start from the signal, and not from the prior.")
 @click.option("--steps", type=click.IntRange(1, 100_000), help="List the error after each step.")
 @_flag("--thresholds", "Add the thresholds in alpha. Without --alpha, give them alone.")
@@ -184,7 +190,7 @@ def evolution(
     _need_fixed_model(thresholds, sweep, "alpha")
     if steps and sweep.name:
         raise InputError(f"--steps follows one run; give {sweep.name} one value, not a range")
-    has_alpha = spectrum.matrix is not None or ("alpha" in given["law"].lower())
+    has_alpha = spectrum.fixes_alpha(next(iter(sweep)))
     if has_alpha and (thresholds or given["alpha"]):
         raise InputError(
             f"{spectrum.name} fixes alpha; --alpha and --thresholds need a law without"
@@ -194,7 +200,7 @@ def evolution(
     for texts in sweep:
         prior = options.build(texts["prior"], ps.priors.PRIORS, "prior")
         channel = options.build(texts["channel"], ps.channels.CHANNELS, "channel")
-        law = spectrum.at(texts) if has_alpha else _family(texts["law"])
+        law = spectrum.rectangular(texts) if has_alpha else _family(texts["law"])
         alpha: Any = _numbers(texts, "alpha")[0] if "alpha" in texts else None
         if has_alpha or alpha is not None:
             alpha = sweep.values if sweep.name == "alpha" else alpha
@@ -206,6 +212,8 @@ def evolution(
             )
         if sweep.name == "alpha":  # one call has covered the whole range
             break
+    if thresholds and method == "amp" and law is not ps.spectra.IID:
+        raise InputError("the thresholds of amp hold for the law iid only; use the method vamp")
     found = vars(theory.thresholds(prior, channel, spectrum=law)) if thresholds else {}
     table = sweep.columns(results, "alpha mse mmse free_entropy optimal") if results else {}
     draw = _curves(table, "mmse mse", marks=found, log=True)
@@ -215,7 +223,7 @@ def evolution(
         draw = lambda ax: plot_trajectory(errors, ax=ax)  # noqa: E731
     model = f"{spectrum.name}: prior {given['prior']}, channel {given['channel']}"
     model += f"; {results[0].method}, {results[0].start} start" if results else ""
-    Report(model, table, draw, found).write(as_json, output)
+    Prediction(model, table, draw, found).write(as_json, output)
 
 
 class _Spectrum:
@@ -227,9 +235,10 @@ class _Spectrum:
         path, key, layout = (given.pop(name) for name in ("matrix", "key", "layout"))
         if (path is None) == (given["law"] is None):
             raise InputError("give either a law, such as sk or iid:alpha=0.5, or --matrix FILE")
+        if path is None and (key or layout):
+            raise InputError("--key and --layout go with --matrix FILE")
         self.name = given["law"] or path.name
-        self.matrix = None if path is None else read_matrix(path, key=key, layout=layout)
-        self._eigenvalues: Any = None
+        self.matrix: Any = None if path is None else read_matrix(path, key=key, layout=layout)
 
     def at(self, texts: Texts) -> Any:
         """Return the matrix, or the law at one point of the sweep."""
@@ -237,13 +246,32 @@ class _Spectrum:
             return self.matrix
         return options.build(texts["law"], ps.spectra.LAWS, "law")
 
-    def symmetric(self, law: Any) -> Any:
-        """Return a law as it is, and the matrix as its eigenvalues, which are found once."""
+    def symmetric(self, texts: Texts) -> Any:
+        """Return the law, or the matrix's eigenvalues, which are found once."""
+        return self.at(texts) if self.matrix is None else self._eigenvalues
+
+    def rectangular(self, texts: Texts) -> Any:
+        """Return the law, or that of the matrix's singular values, which are found once."""
+        return self.at(texts) if self.matrix is None else self._singular_values
+
+    def fixes_alpha(self, texts: Texts) -> bool:
+        """Whether the ratio M/N is given, so that this is one law and not a family."""
+        if self.matrix is not None:
+            return True
+        _, arguments = options.parse(texts["law"], ps.spectra.LAWS, "law")
+        return "alpha" in arguments or "shape" in arguments
+
+    @cached_property
+    def _eigenvalues(self) -> Any:
         from plefka_sym.theory.inputs import square_law
 
-        if self.matrix is not None and self._eigenvalues is None:
-            self._eigenvalues = square_law(self.matrix).eigenvalues(self.matrix.shape[0])
-        return law if self.matrix is None else self._eigenvalues
+        return square_law(self.matrix).eigenvalues(self.matrix.shape[0])
+
+    @cached_property
+    def _singular_values(self) -> Any:
+        from plefka_sym.theory.inputs import rectangular_law
+
+        return rectangular_law(self.matrix)
 
 
 def _family(text: str) -> Callable[[float], Any]:

@@ -8,10 +8,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plefka_sym.cli import options
 from plefka_sym.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_POINTS = 10_000
 PLOTS = ("png", "svg", "pdf")
@@ -78,17 +81,21 @@ class Sweep:
             yield {**self._texts, self.option: f"{before}{value!r}{after}"}
 
     def columns(self, results: Sequence[Any], names: str) -> dict[str, list[Any]]:
-        """Return the swept values, then the named fields of each point's result."""
+        """Return the swept values, then the named fields of the results.
+
+        There is a result for each point, or one with arrays that cover them all.
+        """
         import numpy as np
 
         table = {self.name: self.values} if self.name else {}
         for name in names.split():
-            table[name] = np.hstack([getattr(result, name) for result in results]).tolist()
+            column = np.hstack([getattr(result, name) for result in results])
+            table[name] = np.broadcast_to(column, len(self.values) or 1).tolist()
         return table
 
 
 @dataclass
-class Report:
+class Prediction:
     """Named ``columns``, of which the first is the abscissa, under a line about the ``model``."""
 
     model: str
@@ -100,7 +107,7 @@ class Report:
         """Write in the format that was asked for, or that the file's name implies."""
         form = output_format(as_json, output)
         if output is not None and form in PLOTS:
-            self._plot(output, form)
+            self._plot(output)
         else:
             writer = {"text": self._text, "csv": self._csv, "json": self._json}[form]
             options.emit(writer(), output)
@@ -121,26 +128,32 @@ class Report:
         return [",".join("" if x is None else str(x) for x in line) for line in lines]
 
     def _json(self) -> list[str]:
-        rows = [dict(zip(self.columns, map(_portable, row), strict=True)) for row in self._rows]
-        thresholds = {name: _portable(value) for name, value in self.thresholds.items()}
-        document = {"version": 1, "model": self.model, "rows": rows, "thresholds": thresholds}
-        return [json.dumps(document, allow_nan=False)]
+        from plefka_sym.files.results import portable
 
-    def _plot(self, output: Path, form: str) -> None:
+        rows = [dict(zip(self.columns, row, strict=True)) for row in self._rows]
+        document = {"model": self.model, "rows": rows, "thresholds": dict(self.thresholds)}
+        return [json.dumps(portable({"version": 1, **document}), allow_nan=False)]
+
+    def _plot(self, output: Path) -> None:
         import textwrap
 
         from matplotlib.figure import Figure
 
-        from plefka_sym.files.atomic import atomic_write
-
         if self.draw is None or len(self._rows) < 2:
             raise InputError("a plot needs a sweep; give one option a range such as 0.5:2:31")
-        figure = Figure(layout="constrained")
+        figure = Figure(layout="constrained", dpi=150)
         ax = figure.subplots()
         self.draw(ax)
         ax.set_title(textwrap.fill(self.model, 85), fontsize="small", parse_math=False)
-        with atomic_write(output) as file:
-            figure.savefig(file, format=form, dpi=150)
+        save_plot(figure, output)
+
+
+def save_plot(figure: Figure, path: Path) -> None:
+    """Write a figure in the format that the name implies, whole or not at all."""
+    from plefka_sym.files.atomic import atomic_write
+
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix.lower()[1:])
 
 
 def output_format(as_json: bool, output: Path | None) -> str:
@@ -158,15 +171,6 @@ def output_format(as_json: bool, output: Path | None) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        f"{value + 0.0:.6g}"
-        if isinstance(value, float)
-        else "none"
-        if value is None
-        else str(value)
-    )
-
-
-def _portable(value: Any) -> Any:
-    """JSON has no infinity; this text is what both Python and JavaScript read as one."""
-    return "Infinity" if value == math.inf else value
+    if isinstance(value, float):
+        return f"{value + 0.0:.6g}"
+    return "none" if value is None else str(value)

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from plefka_sym.cli import options
-from plefka_sym.cli.sweeps import PLOTS
+from plefka_sym.cli.sweeps import PLOTS, save_plot
 from plefka_sym.cli.workers import worker_options, workers
 from plefka_sym.errors import InputError
 from plefka_sym.identities import GROUPS
-
-if TYPE_CHECKING:
-    from plefka_sym.identities.report import Report
 
 
 def _check_plot(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
@@ -99,15 +95,7 @@ def verify(
         )
     options.emit([json.dumps(report.to_dict(), allow_nan=False) if as_json else str(report)])
     if plot is not None:
-        _save_plot(report, plot)
+        from matplotlib.figure import Figure
+
+        save_plot(report.plot(Figure(dpi=120)), plot)
     return 0 if report.passed else 1
-
-
-def _save_plot(report: Report, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from plefka_sym.files.atomic import atomic_write
-
-    figure = report.plot(Figure())
-    with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix.lower()[1:], dpi=120)

@@ -89,15 +89,12 @@ class Row:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the row as JSON data, in which exact values are strings."""
+        from plefka_sym.files.results import portable
+
         extras = {"gap": self.gap, "tolerance": self.tolerance, "passed": self.passed}
-        data = {name: _portable(value) for name, value in {**vars(self), **extras}.items()}
+        fields = {**vars(self), **extras}.items()
+        data = {name: portable(x) if isinstance(x, float | bool) else str(x) for name, x in fields}
         return {**data, "trend": asdict(self.trend) if self.trend else None}
-
-
-def _portable(value: Any) -> Any:
-    if isinstance(value, float) and math.isfinite(value):
-        return float(value)
-    return value if isinstance(value, bool) else str(value)
 
 
 @dataclass(frozen=True, repr=False)

@@ -59,6 +59,46 @@ def test_matrices(plefka):
     assert found == pytest.approx([2 * math.log(2) + 0.5])
 
 
+@pytest.mark.parametrize(
+    ("command", "given", "same"),
+    [
+        ("spherical", "atoms:values=2", "atoms:values=2,2"),
+        ("spherical", "atoms:values=2,weights=3", "atoms:values=2,2"),
+        ("spherical", "singular-values:values=1,alpha=1/2", "row-orthogonal:1/2"),
+        ("spherical", "singular-values:values=1,shape=1,2", "row-orthogonal:1/2"),
+        ("replica sk --beta 0.3 --prior", "gaussian-mixture:1,means=0,variances=1", "gaussian"),
+        ("replica sk --beta 0.3 --prior", "discrete:-1,1,weights=1", "ising"),
+        ("evolution --prior ising --channel sign", "iid:0.5", "--alpha 0.5"),
+        ("evolution --prior ising --channel sign", "iid:0.5:1:2", "--alpha 0.5:1:2"),
+        (
+            "evolution --prior ising --channel sign",
+            "singular-values:values=1,1,shape=2,4",
+            "row-orthogonal --alpha 0.5",
+        ),
+    ],
+)
+def test_two_spellings_of_one_model(plefka, command, given, same):
+    found, expected = (
+        column(plefka, f"predict {command} {text}", "free_entropy") for text in (given, same)
+    )
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict spherical --beta 1:2:3",
+        "predict evolution --prior gaussian --channel gaussian:1:2:3",
+    ],
+)
+def test_a_sweep_decomposes_its_matrix_once(plefka, monkeypatch, line):
+    np.save("F.npy", np.eye(2, 8))
+    calls, svd = [], np.linalg.svd
+    monkeypatch.setattr(np.linalg, "svd", lambda *a, **k: calls.append(a) or svd(*a, **k))
+    assert len(set(column(plefka, f"{line} --matrix F.npy", "free_entropy"))) == 3
+    assert len(calls) == 1
+
+
 def test_an_unstable_solution_is_marked(plefka):
     text = plefka("predict replica sk --beta 2", 1).stdout
     assert "unstable (beyond the AT line)" in text
@@ -122,6 +162,10 @@ def test_curves_go_on_the_given_axes():
         ("predict replica sk --field 0:1:3 --thresholds", "not of field"),
         (PERCEPTRON, "give --alpha"),
         (f"{PERCEPTRON} iid:alpha=1 --alpha 2", "fixes alpha"),
+        (f"{PERCEPTRON} iid:1 --alpha 2", "fixes alpha"),
+        (f"{PERCEPTRON} row-orthogonal --method amp --thresholds", "iid only"),
+        (f"{PERCEPTRON} --method tap --thresholds", "vamp"),
+        ("predict spherical sk --key J", "go with --matrix"),
         (f"{PERCEPTRON} --alpha 1:2:3 --steps 4", "one run"),
         (f"{PERCEPTRON} hopfield --alpha 1", "rectangular law"),
     ],
