@@ -91,7 +91,11 @@ def read_vector(
         check_size(array.shape)
         vector: Array = (array if isinstance(array, np.ndarray) else array.toarray()).ravel()
         if length is not None and len(vector) != length:
-            raise InputError(f"it holds {len(vector)} numbers, but {length} are needed")
+            start = table.rows.lines[0] if table else 1
+            raise InputError(
+                f"it holds {len(vector)} numbers, but {length} are needed"
+                + f"; the first is on line {start}" * (start > 1)
+            )
         return vector
 
 
@@ -144,7 +148,7 @@ def _text(path: Path, size: int) -> str:
             count += len(chunk)
     if max(size, count) > MAX_TEXT_BYTES:
         raise InputError(f"it is over the limit of {MAX_TEXT_BYTES:,} bytes for text; use .npy")
-    return "".join(chunks).replace("\N{MINUS SIGN}", "-")
+    return "".join(chunks).replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
 
 
 def _checked(array: Any) -> Any:

@@ -16,7 +16,8 @@ Array = NDArray[np.float64]
 
 _MISSING = re.compile(r"|[-?.]|\*+|#.*|[+-]?(nan|inf|infinity)|<?n/?a>?|null|none|missing", re.I)
 _TRUTH = {"true": "1", "false": "0"}
-_STARTS_AS_NUMBER = re.compile(r"[+\-(]?[.,]?\d")
+# Stray marks, as in ~0.5, '0.5 or <0.5, do not make a name. R's label [1] is one.
+_STARTS_AS_NUMBER = re.compile(r"[^\w\s\[]{0,3}\d")
 _PLAIN = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eEdDqQ]([+-]?\d+)|([+-]\d{3}))?", re.ASCII)
 _GROUPED = {
     point: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{group}'’ \xa0\u202f]\d{{3}})+(?:[{point}]\d*)?")

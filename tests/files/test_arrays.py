@@ -60,6 +60,7 @@ MATRICES = {
     "latin-1 header": "é,è,à\n".encode("latin-1") + CSV.encode(),
     "spaces and decimal commas": CSV.replace(",", " ").replace(".", ","),
     "old Mac, true minus": CSV.replace("\n", "\r").replace("-", "\N{MINUS SIGN}"),
+    "dashes from a word processor": CSV.replace("-", "\N{EN DASH}"),
     "fortran": " 0.0D+00 5.0D-01-1.25D+00\n .5 0. 1.0d-3\n-1.25 0.1-002 +2\n",
     "gset": "3 4 \n1 2 0.5\n3 1 -1.25\n2 3 1e-3\n3 3 2\n",
     "edges with names": "source,target,weight\n1,2,0.5\n3,1,-1.25\n2,3,1e-3\n3,3,2\n",
@@ -75,6 +76,7 @@ def test_text_matrices(file, name):
     ("text", "options", "expected"),
     [
         ("0,1\n1,0\n", {}, [[0, 1], [1, 0]]),
+        ("–0.5,1\n–1,2\n", {}, [[-0.5, 1], [-1, 2]]),
         ("0 1\n0 0\n", {}, [[0, 1], [0, 0]]),
         ("0,1,2\n1,0,3\n2,3,0\n", {}, [[0, 1, 2], [1, 0, 3], [2, 3, 0]]),
         ("0,1\n0,1\n1,0\n", {}, [[0, 1], [1, 0]]),
@@ -100,6 +102,7 @@ def test_small_and_ambiguous_matrices(file, text, options, expected):
     ("text", "options"),
     [
         ("0.5 -1 2", {}),
+        ("[1] 0.5 -1 2", {}),
         ('Fields\n""\nh\n0.5\n-1\n2\n', {}),
         ("h\n0.5\n-1\n2\n", {}),
         (",0\n0,0.5\n1,-1.0\n2,2.0\n", {}),
@@ -127,6 +130,10 @@ def test_labels_keep_their_first_zero(file):
     [
         ("", "no numbers"),
         ("h\nabout 0.5\n1\n2\n", "line 2"),
+        ("~0.5\n1\n2\n", "line 1, column 1 is '~0.5'"),
+        ("\u200b0.5\n1\n2\n", "line 1, column 1"),
+        ("'0.5,1\n'-1,2\n'3,4\n", "line 1, column 1"),
+        ("<0.5,1\n<0.5,2\n", "line 1, column 1 is '<0.5'"),
         ("1.5,2,ok\n3,4,ok\n", "'ok'.*--key"),
         ("a,b\n", "no row of numbers"),
         ("1,2,3\n\n4,5\n6,7,8\n", r"line 3 \('4,5'\) ends at column 2"),
@@ -164,6 +171,7 @@ def test_faults_in_vectors_and_options_are_named(file, tmp_path):
         ("0,5\n7,25\n", {}, "decimal-comma"),
         ("g,h\n1,2\n", {"key": "k"}, "'g', 'h', or 1 to 2"),
         ("1 2", {"length": 3}, "2 numbers, but 3"),
+        ("about 0.5\n1\n2\n", {"length": 3}, "3 are needed; the first is on line 2"),
         ("1 2", {"layout": "wide"}, "unknown layout"),
         ("1 2", {"layout": "index,no-index"}, "both"),
     ]:
