@@ -42,13 +42,10 @@ def landmarks(phi: Expansion, form: str) -> tuple[str, int]:
 
     A formula has one sum for each term. JSON has a comma for each number of a term or a weight.
     """
-    import numpy as np
+    from plefka_sym.files.expansions import used_weights
 
     if form != "json":
         return "sum", len(phi)
-    table = phi.weights.polynomials
-    used = np.zeros(len(table), bool)
-    for terms in phi.orders():
-        used[terms.rows.weight] = True
+    table, used = phi.weights.polynomials, used_weights(phi)
     in_terms = sum(count * (2 * order + 2) for order, count in enumerate(phi.counts, 1))
     return ",", in_terms + int((table.lengths * (table.sites + 1) + 1)[used].sum())

@@ -46,7 +46,7 @@ def json_lines(phi: Expansion) -> Iterator[str]:
     header = {"format": FORMAT, "version": VERSION, **_settings(phi), "meaning": _MEANING}
     yield "{"
     yield from (f"{json.dumps(key)}: {json.dumps(value)}," for key, value in header.items())
-    used = _used(phi)
+    used = used_weights(phi)
     site_powers: dict[bytes, int] = {}
     yield from _array("terms", _term_lines(phi, used))
     yield from _array("weights", (_weight_lines(x, site_powers) for x in _batches(phi, used)))
@@ -71,7 +71,7 @@ def _settings(phi: Expansion) -> dict[str, Any]:
     }
 
 
-def _used(phi: Expansion) -> Ints:
+def used_weights(phi: Expansion) -> Ints:
     """Return the numbers of the weights that some term refers to, ascending."""
     used = np.zeros(len(phi.weights.polynomials), bool)
     for terms in phi.orders():
@@ -120,7 +120,7 @@ def _checksum(phi: Expansion, header: dict[str, Any]) -> str:
         json.dumps([header[key] for key in _settings(phi)], sort_keys=True).encode()
     )
     count = max(map(len, phi.weights.sites.variables))
-    used = _used(phi)
+    used = used_weights(phi)
     for terms in phi.orders():
         weight, edges, automorphisms = terms.rows
         digest.update(np.searchsorted(used, weight).astype("<i8").tobytes())
@@ -180,6 +180,8 @@ class _Reader:
         rows = {}
         for k in range(1, order + 1):
             weight, automorphisms = np.array(self.numbers[k], np.int64).reshape(-1, 2).T
+            if ((weight < 0) | (weight >= len(weights))).any():
+                raise ValueError(f"a term of order {k} names a weight that is not there")
             edges = np.frombuffer(self.edges[k], np.uint8).reshape(len(weight), k, 2)
             rows[k] = Rows(weight, edges, automorphisms)
         return Expansion.of_rows(Weights(sites, weights), rows, str(document["selection"]))

@@ -93,6 +93,14 @@ def test_a_damaged_or_newer_file_is_named(saved, change, cause):
         ps.load(saved)
 
 
+def test_a_negative_weight_number_is_refused(saved):
+    """It would count from the end, and the checksum would take it for 0."""
+    ps.expand(6, "ising").select("eulerian").save(saved)
+    saved.write_text(saved.read_text().replace('"weight":0}', '"weight":-1}', 1))
+    with pytest.raises(ps.InputError, match="a weight that is not there"):
+        ps.load(saved)
+
+
 def test_any_damage_gives_the_right_result_or_an_input_error(saved):
     rng, whole, phi = random.Random(0), saved.read_bytes(), ps.load(saved)
     pieces = [
