@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import uuid
@@ -15,8 +16,8 @@ from typing import BinaryIO
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a binary file that takes the name ``path`` only once it is complete and on disk.
 
-    After Ctrl-C, an error or a full disk, an earlier file of that name is untouched. A link is
-    followed, and a device or a pipe is written in place.
+    After Ctrl-C, an error or a full disk, an earlier file of that name is untouched. A read-only
+    file is refused, a link is followed, and a device or a pipe is written in place.
     """
     is_stream = Path(os.path.abspath(path)).parent in (Path("/dev"), Path("/dev/fd"))
     if is_stream or (Path(path).exists() and not Path(path).is_file()):
@@ -24,7 +25,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield device
         return
     target = Path(path).resolve()
-    partial = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    if target.exists() and not os.access(target, os.W_OK):  # A rename would not ask.
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    partial = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with open(partial, "xb") as file:
             if target.exists():
