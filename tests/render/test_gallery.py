@@ -17,7 +17,8 @@ import plefka_sym as ps
 from plefka_sym.expansion.spins import families
 from plefka_sym.render.formulas import TEXT, latex_document
 from plefka_sym.render.gallery import folder, gallery
-from plefka_sym.render.gallery.cards import Card, Selection
+from plefka_sym.render.gallery.cards import Card
+from plefka_sym.render.gallery.selection import Selection
 
 TITLE = '</title><script>alert("$x_1$")</script> & 50%'
 ROOT = Path(__file__).parents[2]
@@ -98,6 +99,14 @@ def test_a_file_in_the_way_is_kept_and_nothing_is_written(plefka, tmp_path, name
     (tmp_path / name).write_bytes(b"[1]")
     assert name in plefka("gallery 2 -o .", status=2).stderr
     assert contents(tmp_path) == {name: b"[1]"}
+
+
+def test_a_file_that_is_saved_while_the_cards_are_drawn_is_kept(tmp_path):
+    target = folder.Folder(tmp_path, [folder.PAGE])
+    (tmp_path / folder.PAGE).write_bytes(b"mine")
+    with pytest.raises(ps.InputError, match="was not made by"):
+        target.replace({folder.PAGE: b"new"}, print)
+    assert contents(tmp_path) == {folder.PAGE: b"mine"}
 
 
 def test_a_run_that_was_cut_short_can_be_repeated(tmp_path):

@@ -12,8 +12,8 @@ from plefka_sym.diagrams import Diagram, class_test
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.expansion.spins import SpinsLike, families
 from plefka_sym.render.canvas import one_line
-from plefka_sym.render.gallery.cards import Selection
 from plefka_sym.render.gallery.folder import PAGE, SHEET, Folder
+from plefka_sym.render.gallery.selection import Selection
 
 Item = TypeVar("Item")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from plefka_sym.render.formulas import Notation
-from plefka_sym.render.gallery.cards import Selection
+from plefka_sym.render.gallery.selection import Selection
 from plefka_sym.render.listings import legend
 
 

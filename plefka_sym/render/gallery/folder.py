@@ -25,27 +25,34 @@ class Folder:
 
     def __init__(self, path: Path, names: Iterable[str]) -> None:
         self.path = path
+        self._claim(names)
+
+    def _claim(self, names: Iterable[str]) -> dict[str, str]:
+        """Return the digests of the gallery's own files, or raise if another's is in the way."""
+        path = self.path
         for folder in (path, path / "svg"):
             if not folder.is_dir() and _is_taken(folder):
                 raise InputError(f"{folder} is a file, and the gallery needs a folder there")
         recorded = self._recorded()
-        self.own = {x: d for x in recorded if (d := _digest(path / x)) and d in recorded[x]}
+        own = {x: d for x in recorded if (d := _digest(path / x)) and d in recorded[x]}
         for name in names:
-            if name not in self.own and _is_taken(path / name):
+            if name not in own and _is_taken(path / name):
                 raise self._in_the_way(name)
+        return own
 
     def replace(self, files: Mapping[str, bytes], advance: Callable[[float], None]) -> None:
         """Write the files, and remove those of an earlier gallery that this one lacks."""
+        own = self._claim(files)  # Again, since drawing the cards can take a minute.
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         (self.path / "svg").mkdir(parents=True, exist_ok=True)
         # Both versions are on record meanwhile, so a run that is cut short can be repeated.
-        self._record(self.own, digests)
+        self._record(own, digests)
         for name, content in files.items():
-            if self.own.get(name) != digests[name]:
+            if own.get(name) != digests[name]:
                 with atomic_write(self.path / name) as file:
                     file.write(content)
             advance(1 / len(files))
-        for name in self.own.keys() - files.keys():
+        for name in own.keys() - files.keys():
             (self.path / name).unlink(missing_ok=True)
         self._record(digests)
 

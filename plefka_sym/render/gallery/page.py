@@ -10,9 +10,10 @@ from importlib.resources import files
 from string import Template
 
 from plefka_sym.render.gallery.captions import key, summary
-from plefka_sym.render.gallery.cards import CLASS_NAMES, Card, Selection
+from plefka_sym.render.gallery.cards import CLASS_NAMES, Card
 from plefka_sym.render.gallery.folder import SHEET
 from plefka_sym.render.gallery.markup import HTML
+from plefka_sym.render.gallery.selection import Selection
 
 _UNFOLDED = 10  # A weight with half as many pieces again as this shows only so many at first.
 

@@ -9,7 +9,8 @@ from fractions import Fraction
 from plefka_sym.render.canvas import Picture, Shape, below, beside, space, wrapped
 from plefka_sym.render.formulas import Latex
 from plefka_sym.render.gallery.captions import key, summary
-from plefka_sym.render.gallery.cards import Card, Selection
+from plefka_sym.render.gallery.cards import Card
+from plefka_sym.render.gallery.selection import Selection
 from plefka_sym.render.painting import pdf
 from plefka_sym.render.typeset import SIZE, formula, paragraph, prose, words
 
