@@ -100,8 +100,10 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 
 def _check_versions(client: Any) -> None:
-    """Refuse a cluster that would compute with another release, or with none."""
+    """Refuse a cluster that would compute with other code than ours, or with none."""
     from importlib.metadata import version
+
+    from plefka_sym.files.checkpoints import code_version
 
     found = client.run(version, "plefka-sym", on_error="return")
     if not found:
@@ -114,3 +116,10 @@ def _check_versions(client: Any) -> None:
         if theirs != (ours := version("plefka-sym")):
             has = f"plefka-sym {theirs}" if isinstance(theirs, str) else "no plefka-sym"
             raise InputError(f"{who} has {has}; install version {ours} throughout the cluster")
+    # Its results would be sealed into a checkpoint as ours.
+    for who, theirs in client.run(code_version).items():
+        if theirs != code_version():
+            raise InputError(
+                f"{who} has the source {theirs}, and this machine has {code_version()}; "
+                "install the same copy throughout the cluster, and restart its workers"
+            )

@@ -89,6 +89,19 @@ def test_another_release_is_refused():
         workers._check_versions(Outdated())
 
 
+def test_an_edited_copy_of_this_release_is_refused(client):
+    class Edited:
+        run_on_scheduler = client.run_on_scheduler
+
+        def run(self, function, *arguments, **options):
+            found = client.run(function, *arguments, **options)
+            return {who: text.replace("+", "+0") for who, text in found.items()}
+
+    workers._check_versions(client)
+    with pytest.raises(workers.InputError, match="install the same copy"):
+        workers._check_versions(Edited())
+
+
 def test_a_silent_address_is_named(plefka, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(workers, "_PATIENCE", 0.2)
