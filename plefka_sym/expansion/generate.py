@@ -27,8 +27,6 @@ from plefka_sym.expansion.terms import Rows, Term, Weights
 if TYPE_CHECKING:
     import sympy
 
-MAX_SKELETON = 20
-"""The most edges in the skeleton of one diagram that :func:`weight` takes."""
 _GROWTH = 5.0  # About how many times more terms each order brings.
 
 
@@ -136,7 +134,7 @@ def weight(
     if shape.order > 1 and min(shape.degrees) == 1:
         return product_to_sympy(Product(0))
     size = int(degrees(shorten(graph)[0]).sum()) // 2
-    if size > (limit := min(MAX_SKELETON, max_order(sites) + 2)):
+    if size > (limit := max_order(sites) + 2):
         raise InputError(
             f"this diagram has {size} edges once its paths are shortened; "
             f"the limit for these spins is {limit}"

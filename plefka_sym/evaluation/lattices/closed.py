@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 
 import sympy
-from flint import fmpq_mpoly, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from plefka_sym.evaluation.lattices.sums import Uniform
-from plefka_sym.evaluation.lattices.thermodynamics import Series, Spin, rational
+from plefka_sym.evaluation.lattices.thermodynamics import Series, Spin, cumulant_names, rational
 from plefka_sym.expansion.symbolic import site_entropy
 
 
@@ -18,7 +18,7 @@ def closed_forms(spin: Spin, sums: Sequence[Uniform], betas: Sequence[Series]) -
     """Return Φ_0 … Φ_k in a variable in which β^k is the series ``betas[k]``."""
     family = spin.family
     own = family.variables(len(sums))
-    public = ["m", "v", *(f"kappa{n}" for n in range(3, len(sums) + 1))]
+    public = cumulant_names(len(sums))
     # The closed weights of three values divide by v, so 1/v is a variable until it cancels.
     ring = fmpq_mpoly_ctx.get((*public, "d", "over_v"))
     *generators, d, over_v = ring.gens()
@@ -59,7 +59,11 @@ def _entropy(spin: Spin) -> sympy.Expr:
 
 def _expression(f: fmpq_mpoly, symbols: Sequence[sympy.Expr]) -> sympy.Expr:
     terms = (
-        sympy.Mul(sympy.Rational(int(c.p), int(c.q)), *map(pow, symbols, map(int, powers)))
-        for powers, c in f.terms()
+        sympy.Mul(to_sympy(c), *map(pow, symbols, map(int, powers))) for powers, c in f.terms()
     )
     return sympy.Add(*terms)
+
+
+def to_sympy(number: fmpq) -> sympy.Rational:
+    """Convert one of FLINT's exact numbers."""
+    return sympy.Rational(int(number.p), int(number.q))

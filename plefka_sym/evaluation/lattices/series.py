@@ -11,11 +11,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import sympy
-from flint import fmpq, fmpq_poly
+from flint import fmpq_poly
 
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.evaluation.lattices import thermodynamics
-from plefka_sym.evaluation.lattices.closed import closed_forms
+from plefka_sym.evaluation.lattices.closed import closed_forms, to_sympy
 from plefka_sym.evaluation.lattices.critical import critical_points
 from plefka_sym.evaluation.lattices.geometry import HYPERCUBIC, Lattice, LatticeLike
 from plefka_sym.evaluation.lattices.patches import patch_of
@@ -175,7 +175,7 @@ class LatticeSeries:
         """
         if self.dimension is not None or not self.spin.is_symmetric or not self.order:
             return None
-        return [*map(_rational, thermodynamics.critical_expansion(self.spin, self._sums))]
+        return [*map(to_sympy, thermodynamics.critical_expansion(self.spin, self._sums))]
 
     @property
     def _log_mass(self) -> sympy.Expr:
@@ -187,7 +187,7 @@ class LatticeSeries:
     def _table(self, f: Series, degree: int) -> list[list[sympy.Expr]]:
         table = [[sympy.S.Zero] * (degree + 1) for _ in range(self.order + 1)]
         for (k, n, j), coefficient in self._in_variable(f).terms():
-            table[k][n] += _rational(coefficient) * _D ** int(j)
+            table[k][n] += to_sympy(coefficient) * _D ** int(j)
         return table
 
     def __repr__(self) -> str:
@@ -203,7 +203,3 @@ def check_degree(n: int) -> int:
     if whole_number(n, "the order of a derivative") > MAX_DERIVATIVE:
         raise InputError(f"derivatives in h or m go up to order {MAX_DERIVATIVE}, not {n}")
     return int(n)
-
-
-def _rational(number: fmpq) -> sympy.Rational:
-    return sympy.Rational(int(number.p), int(number.q))

@@ -78,12 +78,17 @@ class Spin:
         return [substituted(kappa % x**size, tilt, x**size) for kappa in tilted]
 
 
+def cumulant_names(order: int) -> list[str]:
+    """Name the cumulants that Φ can hold up to an order, as users see them."""
+    return ["m", "v", *(f"kappa{n}" for n in range(3, order + 1))]
+
+
 def free_entropy(spin: Spin, sums: Sequence[Uniform], degree: int) -> Series:
     """Return Φ(β, mean + x) − Φ_0(mean) through x^degree."""
     size, family = max(degree + 1, 2), spin.family
     limit = x**size
     names = family.variables(len(sums))
-    public = ["m", "v", *(f"kappa{n}" for n in range(3, len(sums) + 1))]
+    public = cumulant_names(len(sums))
     cumulants = dict(zip(public, spin.cumulants(len(public), size), strict=True))
 
     @cache
