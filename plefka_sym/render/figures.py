@@ -28,6 +28,7 @@ _ESCAPES = {
     "`": r"\`{}",
     "−": r"\ensuremath{-}",
     "ο": "o",
+    "ς": r"\ensuremath{\varsigma}",
 }
 _GREEK_CAPITALS = "ΓΔΘΛΞΠΣΥΦΨΩ"
 
