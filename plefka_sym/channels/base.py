@@ -52,7 +52,7 @@ class Channel(Parametrised, ABC):
     def outcomes(self, omega: ArrayLike, V: ArrayLike) -> tuple[Array, Array]:
         """Return nodes y and weights for averaging over y ~ Z_out(·, ω, V), along a new first axis.
 
-        Both have shape (nodes, *shape of ω and V), and the weights sum to 1.
+        Both have shape ``(nodes, *shape of ω and V)``, and the weights sum to 1.
         """
         omega, V = np.broadcast_arrays(np.asarray(omega, float), np.asarray(V, float))
         if self.labels is None:

@@ -110,7 +110,7 @@ class Prior(Parametrised, ABC):
         """Return the rows E log z and mmse = E κ_2 over :meth:`outcomes` and over the sites.
 
         This is the prior's half of state evolution, so z is that of the normalised prior.
-        The result has shape (2, *a.shape).
+        The result has shape ``(2, *a.shape)``.
         """
         a = np.asarray(a, float)[..., None]
         b, weights = self.outcomes(a)
