@@ -12,7 +12,7 @@ import plefka_sym
 
 #: A package may import from its own layer and from earlier ones. The top-level names are lazy.
 LAYERS = [
-    {"errors", "printable"},
+    {"errors", "printable", "progress"},
     {"batches", "diagrams"},
     {"expansion", "spectra", "priors"},
     {"channels"},

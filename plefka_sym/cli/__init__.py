@@ -9,16 +9,16 @@ from typing import Any, NoReturn
 
 import click
 
-from plefka_sym.cli import equations, pictures, predict, series, solving, symbolic, verify
+from plefka_sym.cli import equations, options, pictures, predict, series, solving, symbolic, verify
 from plefka_sym.errors import InputError, PlefkaError
 
 
 class _Commands(click.Group):
     """Turns each expected failure into one short message and an exit status."""
 
-    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> NoReturn:
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **settings: Any) -> NoReturn:
         try:
-            status = super().main(args, *rest, **{**options, "standalone_mode": False})
+            status = super().main(args, *rest, **{**settings, "standalone_mode": False})
         except click.exceptions.NoArgsIsHelpError as error:
             _fail(error.format_message(), 2, prefix="")
         except click.ClickException as error:
@@ -32,6 +32,10 @@ class _Commands(click.Group):
         except click.Abort:
             _fail("interrupted", 130)
         sys.exit(status or 0)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[options.WORDS] = tuple(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -23,7 +23,7 @@ _FORMATS = ("text", "latex", "sympy")
 @click.option(
     "--resum",
     metavar="LAW",
-    help="Resum for a law: sk, rom, hopfield:alpha=1/10, iid, ..., or `any` for any R.",
+    help="Resum for a law: sk, rom, iid, sk+hopfield:alpha=0.1, ..., or `any` for any R.",
 )
 @click.option("--unrestricted", is_flag=True, help="Write unrestricted sums, as one would in code.")
 @options.format_option(*_FORMATS)
@@ -46,7 +46,7 @@ def equations(
     if resum is None:
         shown = ps.expand(order, **spins).tap_equations(distinct=not unrestricted)
     else:
-        law = None if resum == "any" else _law(resum)
+        law = None if resum == "any" else options.build_law(resum, exact=True)
         if isinstance(law, ps.spectra.RectangularLaw):
             spins["columns"] = spins["columns"] or spins["spins"]
         shown = ps.expand(order, **spins).resum(law).tap_equations()
@@ -56,15 +56,3 @@ def equations(
         options.emit(script_lines("equations", shown.to_sympy()), output)
     else:
         options.emit_formulas(shown.lines, form, output)
-
-
-def _law(text: str) -> Any:
-    """Build a law. An alpha that is left out stays a symbol."""
-    import inspect
-
-    import sympy
-
-    maker = ps.spectra.LAWS.get(text.lower().replace("_", "-"))
-    if maker is not None and list(inspect.signature(maker).parameters) == ["alpha"]:
-        return maker(sympy.Symbol("alpha"))  # type: ignore[call-arg]
-    return options.build(text, ps.spectra.LAWS, "law")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +21,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Built = TypeVar("Built")
 
 _SUFFIXES = ("json", "csv", "npz", "npy", "tex", "py", "pdf", "svg", "png", "html", "xlsx", "mat")
+WORDS = "plefka_sym.words"
+"""The key in click's ``meta`` of the words on the command line."""
 NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
 """Context settings under which ``-3`` reaches the check of an order, and is not an option."""
 
@@ -70,7 +74,11 @@ spin_options = stack(
 
 
 def check_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse a place that cannot be written before the work starts, and not after it."""
+    """Refuse an input file, or a place that cannot be written, before the work starts."""
+    if path is not None and path.is_file():
+        words = (re.sub(r"^(--[\w-]+=|-o(?=.))", "", word) for word in ctx.meta.get(WORDS, ()))
+        if sum(os.path.isfile(word) and path.samefile(word) for word in words) > 1:
+            raise InputError(f"{path} is an input; write the result to another file")
     if path is not None and not path.exists() and not os.access(path.absolute().parent, os.W_OK):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
     return path
@@ -157,6 +165,32 @@ def build(text: str, registry: Mapping[str, Callable[..., Built]], what: str) ->
     return registry[name](**arguments)
 
 
+def build_law(text: str, *, exact: bool = False) -> Any:
+    """Build a law, or a free sum such as ``sk+hopfield:alpha=0.3``.
+
+    If ``exact``, decimals are rationals, and an alpha that is left out is a symbol.
+    """
+    import inspect
+
+    from plefka_sym.spectra import LAWS, Law
+
+    laws: list[Any] = []
+    for part in re.split(r"\+(?=\s*[A-Za-z])", text):
+        name, arguments = parse(part, LAWS, "law")
+        if exact and not arguments and list(inspect.signature(LAWS[name]).parameters) == ["alpha"]:
+            import sympy
+
+            laws.append(LAWS[name](sympy.Symbol("alpha")))  # type: ignore[call-arg]
+            continue
+        decimals = (
+            re.sub(r"\d*\.\d+(?![\deE])", lambda x: str(Fraction(x[0])), part) if exact else part
+        )
+        laws.append(build(decimals, LAWS, "law"))
+    if len(laws) > 1 and not all(isinstance(law, Law) for law in laws):
+        raise InputError(f"only the laws of square matrices add, unlike those in {text!r}")
+    return sum(laws[1:], laws[0])
+
+
 def parse(
     text: str, registry: Mapping[str, Callable[..., Any]], what: str
 ) -> tuple[str, dict[str, Any]]:
@@ -184,8 +218,6 @@ def parse(
 
 
 def _number(text: str, whole: str) -> Any:
-    from fractions import Fraction
-
     try:
         return (
             Fraction(text)

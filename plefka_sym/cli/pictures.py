@@ -64,8 +64,8 @@ def picture(
 
     The output is a .svg, .pdf, .png or .tex file. Without one, the LaTeX is printed.
     """
-    from plefka_sym.render.equations import MAX_TERMS
     from plefka_sym.render.gallery.selection import MAX_ORDER
+    from plefka_sym.render.picture_equations import MAX_TERMS
 
     if order > MAX_ORDER:
         raise InputError(f"a picture stops at order {MAX_ORDER}, not {order}")

@@ -244,7 +244,7 @@ class _Spectrum:
         """Return the matrix, or the law at one point of the sweep."""
         if self.matrix is not None:
             return self.matrix
-        return options.build(texts["law"], ps.spectra.LAWS, "law")
+        return options.build_law(texts["law"])
 
     def symmetric(self, texts: Texts) -> Any:
         """Return the law, or the matrix's eigenvalues, which are found once."""

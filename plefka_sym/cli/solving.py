@@ -122,20 +122,19 @@ class _Files:
 
         self._matrix = {name: given.pop(name) for name in ("key", "layout")}
         self._vector = {name: given.pop(f"vector_{name}") for name in ("key", "layout")}
-        self._output = given["output"]
-        if self._output:
-            result_format(self._output)
+        if given["output"]:
+            result_format(given["output"])
 
     def matrix(self, path: Path) -> Any:
         from plefka_sym.files.arrays import read_matrix
 
-        return read_matrix(self._input(path), **self._matrix)
+        return read_matrix(path, **self._matrix)
 
     def vector(self, path: Path, length: int) -> Any:
         from plefka_sym.files.arrays import read_vector
 
         try:
-            return read_vector(self._input(path), length=length, **self._vector)
+            return read_vector(path, length=length, **self._vector)
         except InputError as error:
             message = (
                 str(error).replace("--key", "--vector-key").replace("--layout", "--vector-layout")
@@ -149,11 +148,6 @@ class _Files:
             return number(text, "a field")
         return self.vector(Path(text), length)
 
-    def _input(self, path: Path) -> Path:
-        if self._output and self._output.exists() and path.exists() and path.samefile(self._output):
-            raise InputError(f"{path} is an input; write the result to another file")
-        return path
-
 
 def _run(
     model: Model,
@@ -165,7 +159,7 @@ def _run(
 ) -> int:
     from plefka_sym.files.results import save_solution, to_json
 
-    law = options.build(spectrum, ps.spectra.LAWS, "law") if spectrum else None
+    law = options.build_law(spectrum) if spectrum else None
     if compare:
         if output or law or settings.pop("method") or settings.pop("order", None):
             raise InputError(

@@ -82,7 +82,7 @@ def verify(
     elif law is not None:
         if law.partition(":")[0] not in LAWS and "." in law and Path(law[:200]).is_file():
             raise InputError(f"{law} is a file, not a law; write --matrix {law}")
-        subject = options.build(law, LAWS, "law")
+        subject = options.build_law(law)
     with workers(jobs, is_large=matrix is None) as executor:
         report = verification.verify(
             subject,

@@ -20,7 +20,7 @@ def writing_bar(
 
     Where the lines scroll by on the screen, there is no bar.
     """
-    from plefka_sym.batches import progress_bar
+    from plefka_sym.progress import progress_bar
 
     if not shown or (output is None and sys.stdout.isatty()):
         yield lambda lines: lines

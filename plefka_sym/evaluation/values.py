@@ -94,11 +94,7 @@ def plan(phi: Expansion, matrix: Matrix, roots: int, budget: float) -> tuple[Sum
         else:
             sums, cost = cheapest_sums(_recipe(phi, order, matrix.shape), matrix, roots)
         if cost > budget:
-            subject = (
-                f"order {order}"
-                if order == phi.order
-                else f"order {phi.order} is out of reach: order {order}"
-            )
+            subject = "already " * (order < phi.order) + f"order {order}"
             raise Unsuitable(
                 f"{subject} {too_costly(cost, budget, matrix)}; "
                 f"the highest order that fits is {order - 1}"

@@ -23,7 +23,7 @@ from plefka_sym.expansion.u_operator import Formula, Operators, formula
 if TYPE_CHECKING:
     import sympy
 
-    from plefka_sym.render.equations import PictureEquation
+    from plefka_sym.render.picture_equations import PictureEquation
 
 MAX_FORMULA_ORDER = 30
 MAX_LEDGER_ORDER = 10
@@ -126,7 +126,7 @@ class Derivation:
 
         The arguments are those of :meth:`Expansion.picture`.
         """
-        from plefka_sym.render.equations import ledger_picture
+        from plefka_sym.render.picture_equations import ledger_picture
 
         return ledger_picture(self, width, title, limit, note=note)
 

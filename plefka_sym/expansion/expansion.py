@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from plefka_sym.evaluation.values import Evaluator
     from plefka_sym.expansion.equations import Equations
-    from plefka_sym.render.equations import PictureEquation
+    from plefka_sym.render.picture_equations import PictureEquation
     from plefka_sym.resummation.cycles import Resummed
     from plefka_sym.resummation.limit import LargeN
 
@@ -278,7 +278,7 @@ class Expansion:
         limit
             Draw at most this many terms, and count the rest.
         """
-        from plefka_sym.render.equations import expansion_picture
+        from plefka_sym.render.picture_equations import expansion_picture
 
         return expansion_picture(self, width, title, limit, weights=weights, note=note)
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plefka_sym.batches import countdown, progress_bar
 from plefka_sym.diagrams.catalogue import estimate
 from plefka_sym.diagrams.diagram import Diagram, DiagramLike, adjacency, numbered
 from plefka_sym.diagrams.paths import stretched
@@ -23,6 +22,7 @@ from plefka_sym.expansion.recursion import Recursion, Sites
 from plefka_sym.expansion.spins import SpinsLike, families
 from plefka_sym.expansion.stages import Stages
 from plefka_sym.expansion.terms import Rows, Term, Weights
+from plefka_sym.progress import countdown, progress_bar
 
 if TYPE_CHECKING:
     import sympy

@@ -51,16 +51,25 @@ def verify_matrix(
     fixed = shapes.cycle(2, "bipartite")  # Every matrix has it equal to Γ_1, so it tests nothing.
     measured = [diagram for diagram in shapes.measured(kind) if diagram != fixed]
     diagrams = tuple(d for group in groups for d in measured if _group(d) == group)
-    spectrum = Spectrum(kind, matrix.shape, _traces(matrix, kind))
+    traces = _traces(matrix, kind)
+    spectrum = Spectrum(kind, matrix.shape, traces)
     advance(0.4)
     (found,) = shapes.values(diagrams, [matrix])
     advance(0.8)
     rows = tuple(_row(d, x, spectrum) for d, x in zip(diagrams, found, strict=True))
+    if "vanishing" in groups:
+        rows += (_profile_row(matrix, kind, traces),)
     units = "entries of mean square 1/N" if kind == "bipartite" else "eigenvalues of variance 1"
     notes = [
         f"Left: the matrix, scaled to {units}. Right: the exact mean over its rotations.",
         f"A row fails if its gap exceeds both {SIGMAS} errors and the finite-size allowance.",
     ]
+    failed = [row for row in rows if not row.passed]
+    if failed and all("non-Eulerian" in row.note or row.note == "edge" for row in failed):
+        notes.append(
+            "Only diagrams that feel the signs of whole rows or columns fail. If flipping those at "
+            "random makes the matrix pass, it suits priors and fields that do not follow its signs."
+        )
     if min(matrix.shape) < 200:
         notes.append("With fewer than 200 rows or columns, only a gross departure shows.")
     subject = f"this {matrix.shape[0]} x {matrix.shape[1]} {_NAMES[kind]} matrix"
@@ -96,6 +105,28 @@ def _row(diagram: Diagram, value: complex, spectrum: Spectrum) -> Row:
         allowance=allowance(diagram, spectrum),
         note=diagram.category + "; in modulus" * is_phased,
         group=_group(diagram),
+    )
+
+
+def _profile_row(matrix: Matrix, kind: str, traces: list[Fraction]) -> Row:
+    """Look for large blocks, which no short diagram shows, in the squares of the entries.
+
+    Their matrix has one large singular value after a rotation, and one more for each block.
+    """
+    from scipy.sparse.linalg import svds
+
+    squares = abs(matrix) ** 2
+    start = np.random.default_rng(0).random(min(matrix.shape))
+    second, first = np.sort(svds(squares, 2, tol=0.05, v0=start, return_singular_vectors=False))
+    rank = traces[0] ** 2 / traces[1] if kind == "bipartite" else traces[1] ** 2 / traces[3]
+    return Row(
+        "blocks",
+        float(second / first),
+        0.0,
+        "sampled",
+        allowance=6 / math.sqrt(rank),
+        note="the second singular value of the squared entries, over the first",
+        group="vanishing",
     )
 
 

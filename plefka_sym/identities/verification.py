@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from plefka_sym.batches import progress_bar
 from plefka_sym.errors import InputError, one_of
 from plefka_sym.identities import GROUPS, matrix
 from plefka_sym.identities.report import Report, Row
 from plefka_sym.identities.run import DEFAULT_LAWS, Run
+from plefka_sym.progress import progress_bar
 from plefka_sym.spectra import Law, RectangularLaw
 
 _WIDEST = 1e10

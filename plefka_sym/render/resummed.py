@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 
 from plefka_sym.expansion.factoring import Product, factor
 from plefka_sym.expansion.laurent import Laurent
@@ -86,6 +87,26 @@ def _mean_variances(phi: Resummed, style: Notation) -> Iterator[str]:
         yield from style.equation(_spelt(mean, style), [(pieces, "")])
 
 
+class _PositiveFirst:
+    """Makes a SymPy printer write 1 − x, and not −x + 1."""
+
+    def _as_ordered_terms(
+        self, expression: sympy.Expr, order: str | None = None
+    ) -> list[sympy.Expr]:
+        return sorted(
+            expression.as_ordered_terms(),
+            key=lambda x: (x.could_extract_minus_sign(), not x.is_number),
+        )
+
+
+class _Text(_PositiveFirst, sympy.printing.StrPrinter):  # type: ignore[misc]
+    pass
+
+
+class _Latex(_PositiveFirst, LatexPrinter):  # type: ignore[misc]
+    pass
+
+
 def _line(expression: sympy.Expr, style: Notation) -> Line:
     terms = expression.as_ordered_terms()
     negative = (x.could_extract_minus_sign() for x in terms)
@@ -98,8 +119,8 @@ def _line(expression: sympy.Expr, style: Notation) -> Line:
 def _spelt(expression: sympy.Expr, style: Notation) -> str:
     if isinstance(style, Latex):
         return str(
-            sympy.latex(
+            _Latex().doprint(
                 expression.xreplace({x: sympy.Float(x, 6) for x in expression.atoms(sympy.Float)})
             )
         )
-    return str(sympy.sstr(expression, full_prec=False)).replace("**", "^").replace("*", " ")
+    return str(_Text({"full_prec": False}).doprint(expression)).replace("**", "^").replace("*", " ")

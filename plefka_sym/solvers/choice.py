@@ -67,6 +67,23 @@ def choices(model: Model) -> Iterator[Choice]:
         yield Choice("amp", "the matrix is sparse, and has few short cycles")
 
 
+def broken_assumption(model: Model, method: str) -> str:
+    """Say how a matrix differs from what a named method assumes, if it visibly does."""
+    coupling = model.parts(hollow=False)[1]
+    if method not in ("amp", "vamp") or (
+        isinstance(coupling, Rectangular) and coupling.is_operator
+    ):
+        return ""
+    look = appearance(coupling)
+    if method == "amp":
+        return "" if look.is_independent else "the entries of the matrix do not look independent"
+    return (
+        ""
+        if look.is_invariant and not is_dilute(coupling)
+        else "the matrix does not look rotationally invariant"
+    )
+
+
 def is_dilute(coupling: Coupling) -> bool:
     """Whether a typical site has so few neighbours that repeated edges matter."""
     matrix = coupling.matrix

@@ -12,6 +12,7 @@ import numpy as np
 from plefka_sym.errors import InputError
 from plefka_sym.evaluation.matrices import Array
 from plefka_sym.solvers import trust
+from plefka_sym.solvers.choice import broken_assumption
 from plefka_sym.solvers.exact import Exact
 from plefka_sym.solvers.models import Model
 from plefka_sym.solvers.search import History, Point
@@ -188,6 +189,12 @@ class Solution:
             tables = [x.law.marginals(*(tilt + x.own)) for x, tilt in pairs if not x.is_hidden]
         return np.vstack(tables) if len({x.shape[1] for x in tables}) == 1 else tuple(tables)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw a GLM run's posterior variance on top of its state evolution; return the Axes."""
+        from plefka_sym.render.runs import plot_run
+
+        return plot_run(self, ax)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the fields, as plain numbers, strings and arrays."""
         names = (
@@ -207,6 +214,8 @@ class Solution:
         yield f"Model: {self.model.describe()}."
         if self.reason:
             yield f"Chosen because {self.reason}."
+        elif self._point and (doubt := broken_assumption(self.model, self.method)):
+            yield f"This method may be far off: {doubt}."
         yield f"log {'evidence' if self.model.is_inference else 'Z'} = {self.log_partition:.10g}"
         if self.degeneracy > 1:
             count = (

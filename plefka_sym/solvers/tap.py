@@ -117,7 +117,7 @@ class Tap(Scheme):
             np.array([x**-2, 1 / x])
             for x in (np.where(layer.spread > 0, layer.spread, 1) for layer in self.layers)
         ]
-        units = 1e-5 * self.start(scales)
+        units = 1e-6 * self.start(scales)
         # A tilt that no fixed moment answers to only adds an eigenvalue 0.
         is_free = self.start(
             [
@@ -129,10 +129,17 @@ class Tap(Scheme):
         def jacobian(direction: Array) -> Array:
             length, change = np.abs(direction).max() or 1, np.zeros_like(state)
             change[is_free] = direction / length
-            difference = self.update(state + units * change) - self.update(state - units * change)
-            return np.asarray((difference / units)[is_free] * length / 2)
+            difference = self.update(state + units * change) - centre
+            return np.asarray((difference / units)[is_free] * length)
 
-        return largest_eigenvalue(jacobian, int(is_free.sum()), 1e-3)[0]
+        # A dense spectrum is slow to resolve, which only a value near 1 calls for.
+        centre, size = self.update(state), int(is_free.sum())
+        rough = largest_eigenvalue(jacobian, size, 0.05)[0]
+        return (
+            rough
+            if size <= 40 or abs(rough - 1) > 0.1
+            else largest_eigenvalue(jacobian, size, 1e-3)[0]
+        )
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
         is_exact = all(layer.law.is_gaussian for layer in self.layers)

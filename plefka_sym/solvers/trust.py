@@ -48,12 +48,13 @@ def neighbour_gap(scheme: Tap, state: Array, mean: Array) -> float:
             return np.inf
         other = Tap(scheme.model, scheme.order - 1, budget=np.inf)
     try:
-        settings = Settings(tolerance=1e-12, max_iterations=200)
+        # The first step is about the whole gap, so a hundredth of it is accuracy enough.
+        first = search(other, Settings(max_iterations=1), History(), scheme.tilts(state))
+        settings = Settings(tolerance=max(first.residual / 100, 1e-13), max_iterations=200)
         point = search(other, settings, History(), scheme.tilts(state))
     except ConvergenceError:
         return np.inf
-    gap = float(np.abs(point.moments[0] - mean).max())
-    return gap if point.residual <= max(1e-12, gap / 100) else np.inf
+    return np.inf if point.failure else float(np.abs(point.moments[0] - mean).max())
 
 
 def neglected_terms(point: Point, order: int) -> float:

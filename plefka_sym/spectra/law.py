@@ -69,6 +69,15 @@ class BaseLaw:
                 "evaluate it at floats, or use cumulants(n) for its series"
             )
 
+    def _is_always_beyond(self, x: Any, is_plain: Callable[[Any], Any]) -> bool:
+        """Whether a closed form fails at x for all positive values of the symbols, as sampled."""
+        try:
+            holds = is_plain(x)
+            points = (dict.fromkeys(holds.free_symbols, 10.0**n) for n in range(-6, 7))
+            return not any(holds.subs(point) for point in points)
+        except (InputError, TypeError, AttributeError):  # The edges are not known in symbols.
+            return False
+
     def _evaluate(
         self,
         x: Values,
@@ -79,6 +88,10 @@ class BaseLaw:
         """Give floats to ``numeric`` and SymPy to ``formula``, which holds where ``is_plain``."""
         if is_sympy(x) or (self.is_symbolic and np.ndim(x) == 0):
             x = SYMBOLIC.number(scalar(x, "the argument"))
+            if self.is_symbolic and not has_symbols(x) and self._is_always_beyond(x, is_plain):
+                raise InputError(
+                    f"{x} is beyond the edge of {self!r}; give numbers for its symbols"
+                )
             if self.is_symbolic or has_symbols(x) or is_plain(float(x)):
                 return formula(x, SYMBOLIC)
             return SYMBOLIC.number(float(numeric(np.array([float(x)]))[0]))

@@ -65,6 +65,7 @@ def test_failures_exit_with_1_and_keep_an_earlier_result(plefka, model):
     )
     assert Path("out.json").read_text() == "earlier"
     assert "is an input" in plefka("solve J.csv -o J.csv", status=2).stderr
+    assert "is an input" in plefka("predict spherical -o ./J.csv --matrix=J.csv", status=2).stderr
     assert ".npz" in plefka("solve J.csv -o out.xlsx", status=2).stderr
 
 

@@ -4,6 +4,7 @@ import json
 import math
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import sympy
@@ -140,3 +141,8 @@ def test_a_failed_write_keeps_the_earlier_file(saved, failure):
         write_lines(saved, lines())
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_file_of_format_version_1_still_opens():
+    path = Path(__file__).parent / "data" / "expansion-v1.json"
+    assert ps.load(path) == ps.expand(6, "ising", [-1, 0, 1])

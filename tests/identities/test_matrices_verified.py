@@ -55,12 +55,19 @@ def test_structure_fails_and_its_rotation_passes(rng):
     assert verify(spectra.haar_frame(200, 200, rng=rng) @ F @ spectra.haar_frame(300, 300, rng=rng))
 
 
+@pytest.mark.parametrize("pattern", [np.eye(2), 1 - np.eye(2)])
+def test_two_large_blocks_fail(pattern):
+    J = ps.sherrington_kirkpatrick(300, rng=0).J * np.kron(pattern, np.ones((150, 150)))
+    assert [row.identity for row in verify(J).failures] == ["blocks"]
+
+
 def test_every_row_can_fail(rng):
     uneven = np.kron(np.eye(100), rng.random((4, 4))) * rng.exponential(size=400)
     for report in (verify(uneven, symmetrise=True), verify(uneven, kind="bipartite")):
-        assert report.failures == report.rows
+        assert report.failures[: len(report.rows) - 1] == report.rows[:-1]
     hermitian = verify(uneven + uneven.T, kind="directed")
-    assert hermitian.failures == hermitian.rows
+    assert hermitian.failures[: len(hermitian.rows) - 1] == hermitian.rows[:-1]
+    assert hermitian.rows[-1].identity == "blocks"  # The test above fails that row.
 
 
 def test_hermitian_matrices(rng):
@@ -127,7 +134,7 @@ def test_what_memory_cannot_hold_is_refused(monkeypatch, rng):
 
 def test_the_command_on_files(plefka, tmp_path, rng):
     np.savez("both.npz", sk=symmetric("+-1", 200, 1, rng), blocks=blocks(rng))
-    assert "passed: all 12 rows" in plefka("verify --matrix both.npz --key sk").stdout
+    assert "passed: all 13 rows" in plefka("verify --matrix both.npz --key sk").stdout
     result = plefka("verify --matrix both.npz --key blocks --json --plot gaps.png", status=1)
     document = json.loads(result.stdout)
     assert not document["passed"]

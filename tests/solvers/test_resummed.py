@@ -194,6 +194,12 @@ def test_a_boltzmann_machine_sums_out_its_visible_units():
     assert solution.marginals()[:, 1] == pytest.approx(solution.mean)
 
 
+def test_the_verdict_doubts_a_method_that_does_not_suit_the_matrix():
+    model = ps.hopfield(300, 0.3, rng=0, beta=0.2, fields=0.1)
+    assert "far off" in " ".join(ps.solve(model, "amp").verdict())
+    assert "far off" not in " ".join(ps.solve(model, "vamp").verdict())
+
+
 def test_the_default_suits_the_matrix():
     size, rng = 1600, np.random.default_rng(0)
     sk = ps.sherrington_kirkpatrick(size, rng=0)

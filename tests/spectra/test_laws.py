@@ -227,3 +227,11 @@ def test_a_density_that_vanishes_as_any_power_has_a_finite_edge(power):
     # For the beta law x^a (1 - x)^b, the mean of 1/(1 - x) is (a + b + 1)/b.
     law = Density(lambda x: x**2 * (1 - x) ** power, 0, 1, breaks=[0.5])
     assert law.edge_stieltjes == pytest.approx((-(power + 3) / 2, (power + 3) / power), rel=1e-5)
+
+
+def test_a_symbolic_law_refuses_a_point_that_is_always_beyond_its_edge():
+    law = MarchenkoPastur(sympy.Symbol("a"))
+    assert law.R(sympy.Rational(1, 4)) == 4 * sympy.Symbol("a") / 3
+    for transform in (law.R, law.G):
+        with pytest.raises(InputError, match="beyond the edge"):
+            transform(2)

@@ -14,7 +14,7 @@ from concurrent.futures import Executor
 import numpy as np
 from flint import fmpq_poly
 
-from plefka_sym.batches import progress_bar, run_batches
+from plefka_sym.batches import run_batches
 from plefka_sym.diagrams.canonical import canonical_forms
 from plefka_sym.diagrams.diagram import Edges, adjacency
 from plefka_sym.diagrams.rows import Ints, groups, slices, unique_rows
@@ -23,6 +23,7 @@ from plefka_sym.evaluation.lattices.patches import Patch
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.expansion.packed import Monomials, Polynomials, exact_product
 from plefka_sym.expansion.terms import Rows
+from plefka_sym.progress import progress_bar
 
 Uniform = dict[tuple[int, ...], fmpq_poly]
 """A polynomial in one site's variables: for each row of powers, a polynomial in the dimension."""

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from plefka_sym.batches import progress_bar
 from plefka_sym.diagrams import Diagram, class_test
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.expansion.spins import SpinsLike, families
+from plefka_sym.progress import progress_bar
 from plefka_sym.render.canvas import one_line
 from plefka_sym.render.gallery.folder import PAGE, SHEET, Folder
 from plefka_sym.render.gallery.selection import Selection
