@@ -1,5 +1,6 @@
 import os
 import socket
+import subprocess
 import sys
 from concurrent.futures import CancelledError
 from pathlib import Path
@@ -12,16 +13,15 @@ from plefka_sym.files.checkpoints import Checkpoint
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
+def client():
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
+            n_workers=0,
+            processes=True,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            local_directory=tmp_path_factory.mktemp("dask"),
             silence_logs=50,
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -29,6 +29,33 @@ def client(tmp_path_factory):
         yield client
 
 
+@pytest.fixture(scope="module")
+def replace_workers(client, tmp_path_factory):
+    """Start two workers, and yield a function that kills both and starts two others.
+
+    Dask's nannies would restart them too, but on a busy machine sometimes never do.
+    """
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address]
+    command += ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
+    command += ["--local-directory", str(tmp_path_factory.mktemp("dask"))]
+    running = []
+
+    def replace(count=2):
+        for process in running:
+            process.kill()
+        for process in running:
+            process.wait()
+        running[:] = [subprocess.Popen(command) for _ in range(count)]
+
+    try:
+        replace()
+        client.wait_for_workers(2, timeout=120)
+        yield replace
+    finally:
+        replace(0)
+
+
+@pytest.mark.usefixtures("replace_workers")
 def test_a_cluster_gets_common_data_once(client):
     sent = []
 
@@ -46,7 +73,9 @@ def test_a_cluster_gets_common_data_once(client):
     assert journeys(1) == journeys(12)
 
 
-def test_a_cluster_gives_the_same_bytes_though_workers_are_killed(plefka, client, monkeypatch):
+def test_a_cluster_gives_the_same_bytes_though_workers_are_killed(
+    plefka, client, replace_workers, monkeypatch
+):
     plefka("expand 9 --spins ising --jobs 1 -o alone.json")
     before, write, killed = set(client.run(os.getpid).values()), Checkpoint._write, []
 
@@ -54,8 +83,7 @@ def test_a_cluster_gives_the_same_bytes_though_workers_are_killed(plefka, client
         """Kill both workers when the first batch of the last order arrives: the table goes too."""
         if "weigh9" in path.name and not killed:
             killed.extend(before)
-            for pid in before:
-                os.kill(pid, 9)
+            replace_workers()
         write(self, path, *rest)
 
     monkeypatch.setattr(Checkpoint, "_write", write_and_kill)
@@ -63,11 +91,12 @@ def test_a_cluster_gives_the_same_bytes_though_workers_are_killed(plefka, client
     plefka(f"expand 9 --spins ising --scheduler {address} --checkpoint pieces -o cluster.json")
     assert Path("cluster.json").read_bytes() == Path("alone.json").read_bytes()
     assert killed
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert before.isdisjoint(client.run(os.getpid).values())
     assert plefka(f"series cubic 6 --scheduler {address}").stdout == plefka("series cubic 6").stdout
 
 
+@pytest.mark.usefixtures("replace_workers")
 def test_a_dropped_job_is_one_line(plefka, client, monkeypatch):
     def dropped(*arguments, **options):
         raise CancelledError
