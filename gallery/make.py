@@ -68,7 +68,9 @@ def convergence():
     figure = Figure(figsize=(7.2, 3.6), layout="constrained")
     left, right = figure.subplots(1, 2)
     plot_trends([rotations.mean_row(d, "", "", "cycles").trend for d in cycles], left)
-    plot_trends([rotations.rate_row(d, "", "cycles in L²").trend for d in cycles], right)
+    plot_trends(
+        [x.trend for d in cycles for x in rotations.rate_rows(d, "", "cycles in L²")], right
+    )
     return figure_svg(figure, "convergence")
 
 

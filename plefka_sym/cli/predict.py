@@ -216,7 +216,7 @@ def evolution(
         raise InputError("the thresholds of amp hold for the law iid only; use the method vamp")
     found = vars(theory.thresholds(prior, channel, spectrum=law)) if thresholds else {}
     table = sweep.columns(results, "alpha mse mmse free_entropy optimal") if results else {}
-    draw = _curves(table, "mmse mse", marks=found, log=True)
+    draw = _curves(table, "mmse mse", ylabel="mean squared error", marks=found, log=True)
     if steps:
         errors = results[0].trajectory(steps).tolist()
         table = {"step": list(range(steps + 1)), "mse": errors}
@@ -300,6 +300,14 @@ def _curves(table: Mapping[str, Any], names: str, **style: Any) -> Callable[[Any
 
         x = next(iter(table))
         curves = {name: table[name] for name in names.split() if name != x}
-        return plot_sweep(table[x], curves, xlabel=x, ax=ax, **style)
+        labels: dict[str, Any] = {"xlabel": _spelt(x), "ylabel": ", ".join(map(_spelt, curves))}
+        return plot_sweep(table[x], curves, ax=ax, **(labels | style))
 
     return draw
+
+
+def _spelt(name: str) -> str:
+    """Write a column's name for an axis: ``law.alpha`` becomes "law α"."""
+    from plefka_sym.render.drawing import letter
+
+    return " ".join(map(letter, name.replace(".", "_").split("_")))

@@ -17,6 +17,7 @@ from plefka_sym.errors import InputError
 if TYPE_CHECKING:
     from plefka_sym.evaluation.lattices import LatticeSeries
 
+_IF_CONTINUOUS = "if the transition is continuous"
 _OFFSET = r"[+-]?\d{1,9}(,[+-]?\d{1,9})*"
 
 
@@ -114,6 +115,7 @@ def _document(found: LatticeSeries, derivatives: tuple[int, ...]) -> dict[str, A
         "susceptibility": _strings(found.susceptibility),
         "field_derivatives": {n: _strings(found.field_derivative(n)) for n in derivatives},
         "critical_temperature": estimate and estimate._asdict(),
+        "looks_first_order": found.looks_first_order,
         "critical_expansion": expansion and _strings(expansion),
     }
 
@@ -144,12 +146,15 @@ def _critical_line(found: LatticeSeries) -> str:
     if expansion := found.critical_expansion:
         terms = (f"{'-' if c < 0 else '+'} {abs(c)} q^-{n}" for n, c in enumerate(expansion) if n)
         whole = " ".join([str(expansion[0]), *terms]).replace(" 1 q", " q")
-        return f"T_c/q = {whole} + O(q^-{len(expansion)}), where q = 2d"
+        return f"T_c/q = {whole} + O(q^-{len(expansion)}), where q = 2d, {_IF_CONTINUOUS}"
     if found.dimension == 1:
         return "T_c = 0, as in any chain with a finite range"
     if estimate := found.critical_temperature:
         value, spread = estimate
-        return f"T_c is about {value:.5g}; the Dlog Pade approximants spread by {spread:.1g}"
+        agreement = f"the Dlog Pade approximants spread by {spread:.1g}"
+        return f"T_c is about {value:.5g} {_IF_CONTINUOUS}; {agreement}"
+    if found.looks_first_order:
+        return "No estimate of T_c: the m^4 term of Phi points to a first-order transition"
     if found.spin.is_symmetric:
         return "No estimate of T_c: the series is too short"
     return "No estimate of T_c: these spins are not symmetric, so h = 0 misses the critical point"

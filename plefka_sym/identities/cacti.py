@@ -37,7 +37,7 @@ def rows(run: Run) -> Iterator[Row]:
         )
         for cactus in filter(_has_several_cycles, ensemble.diagrams):
             yield ensemble.mean_row(cactus, f"{cactus}: mean", source, "cacti")
-            yield ensemble.rate_row(cactus, source, "cacti in L²")
+            yield from ensemble.rate_rows(cactus, source, "cacti in L²")
 
 
 def _has_several_cycles(diagram: Diagram) -> bool:

@@ -33,4 +33,4 @@ def rows(run: Run) -> Iterator[Row]:
         for cycle in sampled:
             yield ensemble.mean_row(cycle, f"{cycle.order}-cycle: mean", in_mean, "cycles")
         for cycle in sampled:
-            yield ensemble.rate_row(cycle, in_l2, "cycles in L²")
+            yield from ensemble.rate_rows(cycle, in_l2, "cycles in L²")

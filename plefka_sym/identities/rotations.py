@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
@@ -60,11 +61,12 @@ class Rotations:
             trend=Trend(f"{self.group}: {panel}", shapes.name(diagram), *means, limit=claim),
         )
 
-    def rate_row(self, diagram: Diagram, source: str, panel: str) -> Row:
+    def rate_rows(self, diagram: Diagram, source: str, panel: str) -> Iterator[Row]:
         """Check that the L² distance from the claimed limit falls at least as fast as `decay_rate`.
 
         The limit is taken at each sample's own spectrum. The allowance adds to five standard errors
-        what the exact distance lacks of that rate over these sizes.
+        what the exact distance lacks of that rate over these sizes. There is no row if the sizes
+        are too small to show the law's spread.
         """
         spectra, rounding, rate = self._spectra, self._rounding(diagram), decay_rate(diagram)
         centres = [float(claimed_limit(diagram, x.cumulants)) for x in spectra]
@@ -72,15 +74,23 @@ class Rotations:
         exact = tuple(math.hypot(x.bias(diagram), x.deviation(diagram)) for x in spectra)
         name, row = shapes.name(diagram), partial(Row, subject=self.subject, source=source)
         places = [n for n, distance in enumerate(exact) if distance > 10 * rounding]
+        if len(places) < 2 and self._is_too_coarse:
+            _note(
+                self.run,
+                f"Some L2 rows of {self.law!r} are left out: at the smaller sizes its sampled "
+                "spectrum is constant, though the law is not, so no rate can be measured.",
+            )
+            return
         if len(places) < 2:
             worst = max(x for n, x in enumerate(found.values) if n not in places)
             note = "on this spectrum it does not fluctuate"
             identity = f"{name}: L2 distance"
-            return row(identity, worst, 0.0, "sampled", allowance=100 * rounding, note=note)
+            yield row(identity, worst, 0.0, "sampled", allowance=100 * rounding, note=note)
+            return
         found = found.at(places)
         slope, error = found.rate()
         expected, _ = Estimates(self._survey.sizes, exact, exact).at(places).rate()
-        return row(
+        yield row(
             f"{name}: L2 rate",
             slope,
             rate,
@@ -96,6 +106,13 @@ class Rotations:
         """A bound on the rounding error of a diagram's value."""
         radius = max(float(abs(values).max()) for _, values in self._diagonals)
         return 1e-13 * max(radius, self._radius) ** diagram.order * max(self.alpha or 1, 1)
+
+    @cached_property
+    def _is_too_coarse(self) -> bool:
+        """Whether some size has a single eigenvalue, where the law has several."""
+        if isinstance(self.law, RectangularLaw) or self._radius == 0:
+            return False
+        return any(np.ptp(values) <= 1e-9 * self._radius for _, values in self._diagonals)
 
     @cached_property
     def _radius(self) -> float:
@@ -155,9 +172,12 @@ def can_sample(run: Run, alpha: float | None) -> bool:
     """Whether matrices of this ratio M/N can be sampled. If not, the report says so."""
     if alpha is None or 1 / MOST_OBLONG <= alpha <= MOST_OBLONG:
         return True
-    note = f"No row is sampled: that needs 1/{MOST_OBLONG} <= alpha <= {MOST_OBLONG}."
-    run.notes += [note] * (note not in run.notes)
+    _note(run, f"No row is sampled: that needs 1/{MOST_OBLONG} <= alpha <= {MOST_OBLONG}.")
     return False
+
+
+def _note(run: Run, note: str) -> None:
+    run.notes += [note] * (note not in run.notes)
 
 
 def ensembles(run: Run) -> list[Rotations]:

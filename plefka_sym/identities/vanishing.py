@@ -41,4 +41,4 @@ def rows(run: Run) -> Iterator[Row]:
             )
             for diagram in list(filter(belongs, unmeasured)):
                 unmeasured.remove(diagram)
-                yield ensemble.rate_row(diagram, source, "diagrams that vanish")
+                yield from ensemble.rate_rows(diagram, source, "diagrams that vanish")

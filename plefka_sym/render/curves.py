@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ def plot_sweep(
     curves: Mapping[str, ArrayLike],
     *,
     xlabel: str = "",
+    ylabel: str = "",
     stable: ArrayLike | None = None,
     marks: Mapping[str, float | None] | None = None,
     log: bool = False,
@@ -29,7 +30,8 @@ def plot_sweep(
     x : array_like
     curves : mapping from label to array_like
         Values that are not finite are left out. Later curves are thinner, so that equal ones show.
-    xlabel : str
+        A jump is drawn upright: at a mark between its two points, or else halfway.
+    xlabel, ylabel : str
     stable : array_like of bool, optional
         The plot is shaded where this is false.
     marks : mapping from label to float, optional
@@ -41,21 +43,22 @@ def plot_sweep(
     ax, x = _axes(ax), np.atleast_1d(np.asarray(x, float))
     rows = np.array([np.atleast_1d(values) for values in curves.values()], float)
     rows[~np.isfinite(rows)] = np.nan
+    shown = {name: at for name, at in (marks or {}).items() if at and x.min() <= at <= x.max()}
     for k, (label, row) in enumerate(zip(curves, rows, strict=True)):
         width = 1.5 + 1.2 * (len(rows) - 1 - k)
-        ax.plot(x, row, label=label, linewidth=width, marker="o" if len(x) == 1 else None)
+        points = _upright(x, row, list(shown.values()))
+        ax.plot(*points, label=label, linewidth=width, marker="o" if len(x) == 1 else None)
     if stable is not None and not np.all(stable):
         edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
         runs = np.flatnonzero(np.diff(np.logical_not(stable), prepend=False, append=False))
         for k, (low, high) in enumerate(edges[runs].reshape(-1, 2)):
             ax.axvspan(low, high, color="0.5", alpha=0.15, lw=0, label=None if k else "unstable")
-    shown = {name: at for name, at in (marks or {}).items() if at and x.min() <= at <= x.max()}
     for k, (name, at) in enumerate(shown.items()):
         style = ("--", ":", "-.")[k % 3]
         ax.axvline(at, color="0.4", linewidth=1, linestyle=style, label=f"{name} {at:.4g}")
     if log and np.all(rows > 0):
         ax.set_yscale("log")
-    ax.set_xlabel(xlabel)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.legend(edgecolor="none", framealpha=0.9)
     return ax
 
@@ -92,6 +95,25 @@ def plot_trajectory(
     ax.set(xlabel="step", ylabel="mean squared error")
     ax.legend(edgecolor="none", framealpha=0.9)
     return ax
+
+
+def _upright(
+    x: NDArray[np.float64], y: NDArray[np.float64], marks: list[float]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Continue the two branches of each jump in straight lines, and join them upright.
+
+    A jump is four times as high as the steps on both sides, or twice if a mark lies within it.
+    """
+    places, heights, steps = x, y, np.diff(y)
+    for n in range(len(steps) - 2, 0, -1):
+        within = [mark for mark in marks if min(x[n : n + 2]) <= mark <= max(x[n : n + 2])]
+        beside = abs(steps[[n - 1, n + 1]]).max()
+        if abs(steps[n]) > (2 if within else 4) * beside + 1e-6 * abs(y[n]) and x[n] != x[n + 1]:
+            share = (within[0] - x[n]) / (x[n + 1] - x[n]) if within else 0.5
+            corners = y[n] + share * steps[n - 1], y[n + 1] - (1 - share) * steps[n + 1]
+            places = np.insert(places, n + 1, [x[n] + share * (x[n + 1] - x[n])] * 2)
+            heights = np.insert(heights, n + 1, np.clip(corners, np.nanmin(y), np.nanmax(y)))
+    return places, heights
 
 
 def _axes(ax: Axes | None) -> Axes:

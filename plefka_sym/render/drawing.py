@@ -31,11 +31,16 @@ _ARROW = (2.1, -1.9 + 1.45j, -1.0, -1.9 - 1.45j)
 
 
 class Label(NamedTuple):
-    """A vertex's label, as plain text and as LaTeX."""
+    """A vertex's label, as plain text and, if it is an index, as a LaTeX formula."""
 
     text: str = ""
-    latex: str = ""
+    formula: str = ""
     style: str = "normal"
+
+    @property
+    def latex(self) -> str:
+        """The label in LaTeX, which has fewer letters than plain text."""
+        return self.formula or latex_text(self.text)
 
     @classmethod
     def of_index(cls, name: str) -> Label:
@@ -47,8 +52,7 @@ class Label(NamedTuple):
     @classmethod
     def of_text(cls, value: object) -> Label:
         """Take a user's label literally."""
-        text = "" if value is None else one_line(value)
-        return cls(text, latex_text(text))
+        return cls("" if value is None else one_line(value))
 
 
 class _Placed(NamedTuple):

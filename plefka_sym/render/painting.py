@@ -6,7 +6,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import matplotlib
@@ -17,12 +17,13 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 
 from plefka_sym.errors import InputError
 from plefka_sym.render.canvas import Outline, Picture, Text
+from plefka_sym.render.figures import unprintable
 
 _CODES = {"M": Path.MOVETO, "L": Path.LINETO, "Q": Path.CURVE3, "C": Path.CURVE4}
 _MAX_PIXELS = 1e8
@@ -74,6 +75,7 @@ class PictureArtist(Artist):
 
 def draw(picture: Picture, ax: Axes | None, zoom: float = 1) -> Axes:
     """Draw on axes, in the colour of matplotlib's text, and return them. None makes a figure."""
+    _need_glyphs(picture)
     # A small diagram keeps a margin, or its dots would swell to fill the axes.
     spare = (max(_LEAST_VIEW - x, 2) / 2 for x in (picture.width, picture.height + picture.depth))
     picture = picture.padded(*spare)
@@ -115,6 +117,7 @@ def _plain_style() -> Iterator[None]:
 
 
 def _figure(picture: Picture, *, shares_glyphs: bool) -> Figure:
+    _need_glyphs(picture)
     figure = Figure(_inches(picture, 1))
     artist = PictureArtist(picture, "black", shares_glyphs=shares_glyphs)
     artist.set_transform(
@@ -122,6 +125,25 @@ def _figure(picture: Picture, *, shares_glyphs: bool) -> Figure:
     )
     figure.add_artist(artist)
     return figure
+
+
+def _need_glyphs(picture: Picture) -> None:
+    """Refuse a letter that would be drawn as a box."""
+    for mark in picture.marks:
+        if isinstance(mark, Text):
+            for letter in mark.text:
+                if ord(letter) not in _code_points(mark.style):
+                    raise unprintable(letter, "the fonts of PNG and PDF")
+
+
+@cache
+def _code_points(style: str) -> frozenset[int]:
+    points: set[int] = set()
+    font = _font(style, 10).copy()
+    for family in font.get_family():
+        font.set_family(family)
+        points.update(get_font(findfont(font)).get_charmap())
+    return frozenset(points)
 
 
 def _inches(picture: Picture, zoom: float) -> tuple[float, float]:

@@ -130,7 +130,7 @@ def glass_temperatures(
         """Return how many of the two transitions lie above this temperature."""
         cooled = model.at(beta)
         symmetric = dominant(symmetric_solutions(cooled))
-        if symmetric.at_number >= MARGINAL:
+        if symmetric.at_number >= MARGINAL or cooled.condenses(symmetric.variance):
             return 2
         states = _clusters(cooled, symmetric)
         return 0 if states.q1 == states.q0 else 1 if states.complexity > 0 else 2
@@ -142,6 +142,13 @@ def glass_temperatures(
         return None
 
     dynamical, kauzmann = temperature(1), temperature(2)
+    if kauzmann:
+        colder = model.at(1.0001 / kauzmann)
+        if colder.condenses(dominant(symmetric_solutions(colder)).variance):
+            raise InputError(
+                f"the outlier eigenvalue {model.top:.3g} condenses at T = {kauzmann:.3g}, before a "
+                "glass forms; replicas describe only the spectrum without it"
+            )
     if dynamical and kauzmann and dynamical < kauzmann * (1 + 2e-5):
         dynamical = kauzmann
     return GlassTemperatures(dynamical, kauzmann)
@@ -195,7 +202,7 @@ class _Blocks:
             model.gain(w) * float(self.outer @ (self.variance + x * self.scatter) ** 2),
         )
         return OneStep(
-            verdict=model.verdict(at_number, entropy),
+            verdict=model.verdict(at_number, entropy, w),
             beta=beta,
             free_entropy=free_entropy,
             energy=-energy / 2,

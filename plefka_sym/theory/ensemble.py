@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from plefka_sym.priors import Prior
 from plefka_sym.priors.cumulants import normalise
 from plefka_sym.priors.parameters import Array
 from plefka_sym.priors.quadrature import panels
+from plefka_sym.spectra import Empirical, Law
+from plefka_sym.theory.edge import top_stieltjes, without_outliers
 from plefka_sym.theory.inputs import number, shared_prior, square_law
 
 #: Panel edges in units of a kink's width, or of a quarter of a standard deviation.
@@ -21,13 +24,23 @@ MARGINAL = 1 - 1e-7
 
 
 class Ensemble:
-    """The weight ∏ P(dx_i) exp(β/2 xᵀJx + h·x), with J Haar-rotated and h_i independent normals."""
+    """The weight ∏ P(dx_i) exp(β/2 xᵀJx + h·x), with J Haar-rotated and h_i independent normals.
+
+    Of a matrix, ``law`` is the bulk. Its outliers change nothing per site until they condense,
+    which is when β times the susceptibility reaches ``condensation``.
+    """
 
     def __init__(
         self, spectrum: Any, beta: float, prior: Prior | None, field: float, field_variance: float
     ) -> None:
         self.law, self.prior = square_law(spectrum), shared_prior(prior)
-        self.beta, self.field = number(beta, "beta", "at least 0"), number(field, "field")
+        self.top: float = float(self.law.edges[1])
+        self.condensation = np.inf
+        if not isinstance(spectrum, Law):
+            values = self.law.eigenvalues(np.shape(spectrum)[-1])
+            if (bulk := without_outliers(values))[-1] < values[-1]:
+                self.law, self.condensation = Empirical(bulk), top_stieltjes(values)
+        self.field = number(field, "field")
         self.field_variance = number(field_variance, "field_variance", "at least 0")
         self.edge = float(self.law.edge_stieltjes[1])
         #: The largest natural value of x².
@@ -35,21 +48,30 @@ class Ensemble:
         if self.prior.mixture is not None:
             _, means, variances = self.prior.mixture
             self.scale = float(np.max(means**2 + variances)) or 1.0
+        self._set_beta(beta)
+
+    def _set_beta(self, beta: float) -> None:
+        self.beta = number(beta, "beta", "at least 0")
         if self.beta > 0 and self.beta >= self.highest_beta:
             raise InputError(
                 f"Z is infinite at beta = {self.beta:g}: with the tails of {self.prior!r} and "
-                f"eigenvalues up to {self.law.edges[1]:g}, beta must be below {self.highest_beta:g}"
+                f"eigenvalues up to {self.top:g}, beta must be below {self.highest_beta:g}"
             )
 
     @property
     def highest_beta(self) -> float:
         """The β at which the top eigenvalue overcomes the prior's tails."""
-        top = self.law.edges[1]
-        return float(abs(self.prior.min_precision) / top) if top > 0 else np.inf
+        return abs(float(self.prior.min_precision)) / self.top if self.top > 0 else np.inf
 
     def at(self, beta: float) -> Ensemble:
         """Return the same model at another temperature."""
-        return Ensemble(self.law, beta, self.prior, self.field, self.field_variance)
+        other = copy.copy(self)
+        other._set_beta(beta)
+        return other
+
+    def condenses(self, response: float) -> bool:
+        """Whether the spins order along an outlier, given their susceptibility to a field."""
+        return self.beta * response >= self.condensation
 
     def reaction(self, v: float) -> float:
         """Return βR(βv), which is −a."""
@@ -109,8 +131,10 @@ class Ensemble:
             free_entropy + self.beta * energy - self.field * mean - self.field_variance * response
         )
 
-    def verdict(self, at_number: float, entropy: float) -> str:
+    def verdict(self, at_number: float, entropy: float, response: float) -> str:
         """Say whether a solution can be right, and if not, why."""
+        if self.condenses(response):
+            return f"unstable (the outlier eigenvalue {self.top:.3g} has condensed)"
         if at_number >= MARGINAL:
             return "unstable (beyond the AT line)"
         if self.prior.values is not None and self.prior.mixture is not None:

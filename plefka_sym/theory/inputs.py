@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from plefka_sym.evaluation.matrices import as_matrix, as_symmetric, to_dense
 from plefka_sym.priors import Ising, Prior
 from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
+
+MAX_DENSE = 10**8
+"""The most entries that a sparse matrix may have once it is made dense."""
 
 
 def number(value: Any, name: str, within: str = "finite") -> float:
@@ -37,7 +41,7 @@ def rectangular_law(spectrum: Any) -> RectangularLaw:
     if isinstance(spectrum, RectangularLaw):
         spectrum.need_numbers("a prediction")
         return spectrum
-    matrix = to_dense(as_matrix(spectrum, "F"))
+    matrix = to_dense(as_matrix(_densified(spectrum), "F"))
     values = np.linalg.svd(matrix, compute_uv=False)
     values[values < values[0] * max(matrix.shape) * np.finfo(float).eps] = 0
     return SingularValues(values, matrix.shape)
@@ -73,7 +77,18 @@ def plain(value: Any) -> Any:
 
 def dense(matrix: Any, name: str = "the matrix") -> Array:
     """Return a real array of at most two axes, from a dense or sparse one."""
-    return reals(matrix.toarray() if hasattr(matrix, "toarray") else matrix, name, "finite", 2)
+    return reals(_densified(matrix), name, "finite", 2)
+
+
+def _densified(matrix: Any) -> Any:
+    if not hasattr(matrix, "toarray"):
+        return matrix
+    if math.prod(matrix.shape) > MAX_DENSE:
+        raise InputError(
+            f"a sparse matrix of shape {matrix.shape} is too large to make dense, as the limit is "
+            f"{MAX_DENSE:,} entries; give its spectral law instead"
+        )
+    return matrix.toarray()
 
 
 def _spectrum_or_matrix(spectrum: Any) -> Array:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from plefka_sym.errors import InputError
 from plefka_sym.priors.parameters import reals
 from plefka_sym.spectra import Law, RectangularLaw
+from plefka_sym.theory.edge import top_stieltjes
 from plefka_sym.theory.inputs import number, plain, rectangular_law, square_law, summary
 
 
@@ -58,7 +59,7 @@ def spherical(spectrum: Any, beta: ArrayLike = 1.0, *, variance: float = 1.0) ->
     ----------
     spectrum : Law or array_like
         A law, a symmetric matrix, or its eigenvalues. A finite matrix has no sharp transition:
-        its β_c leaves the top eigenvalue out of S, and is off by about N^(−1/3).
+        its β_c is an estimate, which is off by a few per cent at N = 400.
     beta : float or array_like
     variance : float
         σ².
@@ -71,7 +72,7 @@ def spherical(spectrum: Any, beta: ArrayLike = 1.0, *, variance: float = 1.0) ->
     """
     law, size = square_law(spectrum), number(variance, "variance", "positive")
     beta = reals(beta, "beta", "at least 0")
-    edge = law.edge_stieltjes[1] if isinstance(spectrum, Law) else _bulk_stieltjes(law, spectrum)
+    edge = law.edge_stieltjes[1] if isinstance(spectrum, Law) else _estimate(law, spectrum)
     x = beta * size
     R = law.R(x)
     return _result(
@@ -113,7 +114,7 @@ def bipartite_spherical(
     beta = reals(beta, "beta", "at least 0")
     (rows, columns), alpha, top = sizes, float(law.alpha), law.gram.edges[1]
     is_law = isinstance(spectrum, RectangularLaw)
-    edge = law.gram.edge_stieltjes[1] if is_law else _bulk_stieltjes(law.gram, spectrum)
+    edge = law.gram.edge_stieltjes[1] if is_law else _estimate(law.gram, spectrum)
     critical_t = edge * (1 + max(edge * top - 1, 0) / alpha) if edge < math.inf else edge
     t = beta**2 * rows * columns
     C = law.C(t)
@@ -150,10 +151,6 @@ def _condensed(x: Any, edge: float) -> Any:
     return 1 - edge / np.maximum(x, edge) if edge < math.inf else 0 * x
 
 
-def _bulk_stieltjes(law: Law, matrix: Any) -> float:
-    """Estimate S(λ_max) of one matrix: infinite only if λ_max is shared by over √N vectors."""
-    nodes, weights = law.quadrature()
-    bulk = nodes[-1] - nodes > 1e-9 * abs(nodes).max()
-    if not bulk.any() or weights[~bulk].sum() > np.shape(matrix)[-1] ** -0.5:
-        return math.inf
-    return float(weights[bulk] @ (1 / (nodes[-1] - nodes[bulk])))
+def _estimate(law: Law, matrix: Any) -> float:
+    """Estimate S(λ_max) from the law of one matrix, which has an eigenvalue for each column."""
+    return top_stieltjes(law.eigenvalues(np.shape(matrix)[-1]))

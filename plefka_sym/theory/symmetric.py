@@ -46,7 +46,7 @@ class Saddle:
 
     @property
     def stable(self) -> bool:
-        """Whether κ < 1 and, for discrete spins, the entropy is one that they can have."""
+        """Whether κ < 1, no outlier has condensed, and the entropy is one the spins can have."""
         return self.verdict == "stable"
 
 
@@ -160,7 +160,7 @@ def _describe(model: Ensemble, q: float, v: float) -> ReplicaSymmetric:
     entropy = model.entropy(free_entropy, energy, mean, v)
     at_number = gain * float(weights @ rows[2] ** 2)
     return ReplicaSymmetric(
-        verdict=model.verdict(at_number, entropy),
+        verdict=model.verdict(at_number, entropy, v),
         beta=model.beta,
         free_entropy=free_entropy,
         energy=energy,

@@ -180,3 +180,20 @@ def test_help_does_not_import_numpy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--one-step" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_jumps_are_upright_and_steep_curves_are_not():
+    x = np.arange(8.0)
+    curves = {"jump": (10 - x / 2) * (x < 3.2), "steep": 9**-x}
+    jump, steep, _ = plot_sweep(x, curves, marks={"at": 3.2}, ax=Figure().subplots()).lines
+    assert jump.get_xydata()[4:6] == pytest.approx(np.array([[3.2, 8.4], [3.2, 0]]))
+    assert steep.get_xdata().tolist() == x.tolist()
+
+
+def test_both_axes_are_labelled(plefka, monkeypatch):
+    saved = []
+    monkeypatch.setattr("plefka_sym.cli.sweeps.save_plot", lambda figure, _: saved.append(figure))
+    plefka(f"{PERCEPTRON} --alpha 0.1:2:5 -o p.png")
+    plefka("predict replica sk --beta 0.1:0.5:2 -o p.png")
+    labels = [(x.axes[0].get_xlabel(), x.axes[0].get_ylabel()) for x in saved]
+    assert labels == [("α", "mean squared error"), ("β", "overlap, entropy")]

@@ -48,3 +48,14 @@ def test_json_holds_exact_strings(plefka):
 )
 def test_bad_input_is_named(plefka, line, message):
     assert message in plefka(line, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("lattice", "weight", "is_first_order"),
+    [("square", 15, False), ("square", 100, True), ("cubic", 6, False), ("cubic", 10, True)],
+)
+def test_tc_is_withheld_past_the_tricritical_point(plefka, lattice, weight, is_first_order):
+    """The Blume-Capel model is tricritical at a weight exp(D/T) of about 25, and 7.4 if cubic."""
+    text = plefka(f"series {lattice} 8 --spins -1,0,1 --weights 1,{weight},1").stdout
+    assert ("first-order" in text) == is_first_order
+    assert ("if the transition is continuous" in text) != is_first_order

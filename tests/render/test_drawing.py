@@ -103,3 +103,13 @@ def test_the_command_writes_each_format(plefka, tmp_path, suffix, start):
 def test_bad_input_is_named(plefka, tmp_path, line, cause):
     assert cause in plefka(line, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("form", ["png", "pdf", "tex"])
+def test_a_letter_that_the_format_lacks_is_refused(tmp_path, form):
+    figure = drawing([(0, 1)], ["α", "中"])
+    with pytest.raises(ps.InputError, match=r"'中'.*\.svg"):
+        figure.save(tmp_path / f"a.{form}")
+    assert not list(tmp_path.iterdir())
+    assert sorted(texts(figure.to_svg())) == ["α", "中"]
+    drawing([(0, 1)], ["α", "é"]).save(tmp_path / f"a.{form}")

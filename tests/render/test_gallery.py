@@ -39,6 +39,9 @@ def copied(page, name):
         # Maillard et al. 2019: a cycle tends to a free cumulant, and a cactus to their product.
         ([(0, 1), (1, 2), (2, 0)], "symmetric", "Tends to c_3"),
         ([(0, 1), (0, 1), (0, 2), (2, 3), (3, 0)], "symmetric", "Tends to c_2 c_3"),
+        # The mean-field term m·Jm/2N is of order 1 at a solution.
+        ([(0, 1)], "symmetric", "Kept at large N, as the means depend on J"),
+        ([(0, 1)], "bipartite", "Kept at large N, as the means depend on F"),
         # For Gaussian entries of variance c_2/N, E J⁴ = 3 c_2²/N², and E J⁶ is of order 1/N³.
         ([(0, 1)] * 4, "symmetric", "Vanishes as 3 c_2^2 N^-1"),
         ([(0, 1)] * 3, "symmetric", "Vanishes as N^-3/2 with mean 0"),
@@ -58,7 +61,7 @@ def test_the_cards_are_the_terms_or_all_connected_diagrams():
     assert [(x.name, x.diagram) for x in everything if x.term] == [
         (x.name, x.diagram) for x in terms
     ]
-    assert all(x.survives == x.diagram.is_cactus for x in everything)
+    assert all(x.survives == (x.diagram.is_cactus or x.diagram.order == 1) for x in everything)
 
 
 @pytest.mark.parametrize("options", [{"fix": "mean"}, {"spins": [0, 1], "columns": "gaussian"}])

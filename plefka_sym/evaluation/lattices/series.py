@@ -8,6 +8,7 @@ import statistics
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import sympy
@@ -146,10 +147,30 @@ class LatticeSeries:
     def critical_temperature(self) -> Estimate | None:
         """An estimate of 1/β_c from Dlog Padé approximants of χ; exactly 0 in one dimension.
 
-        The spread shows how well the approximants agree, and is no bound on the error. The result
-        is None if fewer than three find a pole, if d is a symbol, or if the spin is not symmetric,
-        as zero field then misses the critical point.
+        It assumes a continuous transition. The spread shows how well the approximants agree, and
+        is no bound on the error. The result is None if the series `looks_first_order`, if fewer
+        than three find a pole, if d is a symbol, or if the spin is not symmetric, as zero field
+        then misses the critical point.
         """
+        return None if self.looks_first_order else self._divergence
+
+    @property
+    def looks_first_order(self) -> bool:
+        """Whether Φ has the Landau form of a first-order transition where χ seems to diverge.
+
+        That is, its m⁴ coefficient is positive for a free spin, and in each of the last four
+        partial sums at that β. Near a tricritical point the sums are too erratic to tell.
+        """
+        if not (estimate := self._divergence) or not estimate.value:
+            return False
+        phi = thermodynamics.free_entropy(self.spin, self._sums, 4)
+        terms = (float(phi[k, 4, 0]) / estimate.value**k for k in range(self.order + 1))
+        sums = list(accumulate(terms))
+        return min(sums[0], *sums[-4:]) > 0
+
+    @property
+    def _divergence(self) -> Estimate | None:
+        """The temperature at which χ seems to diverge."""
         if self.dimension == 1:
             return Estimate(0.0, 0.0)
         if self.dimension is None or not self.spin.is_symmetric:

@@ -52,8 +52,8 @@ class Card:
 
     @property
     def survives(self) -> bool:
-        """Whether the diagram's value has a limit other than 0 at large N."""
-        return self._scaling.power == 0
+        """Whether the diagram's term of Φ is kept at large N."""
+        return self._scaling.power == 0 or self.diagram.order == 1
 
     def weight(self, style: Notation) -> Pieces:
         """Spell the weight."""
@@ -72,6 +72,9 @@ class Card:
     def fate(self, style: Notation) -> list[Phrase]:
         """Say what the diagram's value tends to as N grows, or how fast it vanishes."""
         power, _, rms_power = self._scaling
+        if self.diagram.order == 1:
+            couplings = "F" if self.diagram.kind == "bipartite" else "J"
+            return [Phrase("Kept at large N, as the means depend on", [style.name(couplings)])]
         if self.survives:
             return [Phrase("Tends to", self._leading(style))]
         size = [_power(style, "N", rms_power)]
