@@ -15,7 +15,7 @@ import plefka_sym as ps
 
 GRAPHS = {"complete": nx.complete_graph(16), "grid": nx.grid_2d_graph(4, 4)}
 RANGES = {"repulsive": (-2, 0), "mixed": (-1, 1), "attractive": (0, 2)}
-METHODS = {name: {"method": name} for name in ("adatap", "vamp", "amp")}
+METHODS = {"sequential": {}} | {name: {"method": name} for name in ("adatap", "vamp", "amp")}
 METHODS |= {f"tap{order}": {"order": order} for order in (1, 2, 4, 6)}
 
 
@@ -30,13 +30,34 @@ def draw(graph, low, high, rng):
     return ps.Pairwise(upper, fields=rng.uniform(-0.25, 0.25, 16))
 
 
+def sequential_ec(model):
+    """The peer: expectation consistency, one site at a time (Opper and Winther 2005)."""
+    covariance = np.linalg.inv((np.linalg.eigvalsh(model.J)[-1] + 1) * np.eye(16) - model.J)
+    fields, mean = np.zeros(16), np.zeros(16)
+    for _ in range(300):
+        before = mean.copy()
+        for i in range(16):
+            cavity = covariance[i] @ (fields + model.fields) / covariance[i, i] - fields[i]
+            mean[i] = np.tanh(cavity)
+            variance = max(1 - mean[i] ** 2, 1e-8)
+            fields[i] = mean[i] / variance - cavity
+            share = (1 - variance / covariance[i, i]) / covariance[i, i]
+            covariance = covariance - share * np.outer(covariance[i], covariance[i])
+        if np.abs(mean - before).max() < 1e-7:
+            return mean
+    raise ps.ConvergenceError("no fixed point")
+
+
 def cell(models, truths, options):
     errors = []
     for model, truth in zip(models, truths, strict=True):
+        steps = 150 if "order" in options else 1000
         try:
-            mean = ps.solve(
-                model, max_iterations=150 if "order" in options else 1000, **options
-            ).mean
+            mean = (
+                ps.solve(model, max_iterations=steps, **options).mean
+                if options
+                else sequential_ec(model)
+            )
         except ps.ConvergenceError:
             continue
         errors.append(np.abs(mean - truth).mean() / 2)
