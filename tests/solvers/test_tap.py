@@ -69,7 +69,7 @@ def test_the_means_are_the_derivative_of_log_z():
 
 def test_sparse_dense_and_bipartite_forms_agree(monkeypatch):
     rng = np.random.default_rng(1)
-    F = scipy.sparse.random_array((70, 90), density=0.03, rng=rng).toarray() / 2
+    F = scipy.sparse.random_array((70, 90), density=0.03, random_state=rng).toarray() / 2
     h = rng.normal(size=160) / 2
     J = np.block([[np.zeros((70, 70)), F], [F.T, np.zeros((90, 90))]])
     models = [
