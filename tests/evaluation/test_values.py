@@ -44,7 +44,7 @@ def test_every_diagram_equals_its_direct_sum(kind, order):
 @pytest.mark.parametrize("kind", ["symmetric", "bipartite", "directed"])
 def test_embeddings_equal_direct_sums_on_a_large_sparse_matrix(kind):
     J = matrix(kind, np.random.default_rng(1))
-    copies = scipy.sparse.block_diag([J] * 60)
+    copies = scipy.sparse.block_diag([scipy.sparse.coo_array(J)] * 60)
     for diagram in random.Random(0).sample(ps.enumerate_diagrams(5, kind=kind), 15):
         assert ps.diagram_value(diagram.edges, copies, kind=kind) == pytest.approx(
             direct(diagram, J), abs=1e-8
