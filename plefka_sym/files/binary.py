@@ -51,7 +51,7 @@ def read_mat(path: Path, key: str | None) -> Any:
         name = _pick({name: shape for name, shape, _ in found}, key)
         shape, kind = next(v[1:] for v in found if v[0] == name)
         check_size(shape, 0 if kind == "sparse" else None)
-        return loadmat(path, variable_names=[name])[name]
+        return loadmat(path, variable_names=[name], spmatrix=False)[name]
 
 
 READERS: dict[str, Callable[[Path, str | None], Any]] = {

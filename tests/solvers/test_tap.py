@@ -5,6 +5,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse
 
 import plefka_sym as ps
@@ -69,7 +70,7 @@ def test_the_means_are_the_derivative_of_log_z():
 
 def test_sparse_dense_and_bipartite_forms_agree(monkeypatch):
     rng = np.random.default_rng(1)
-    F = scipy.sparse.random_array((70, 90), density=0.03, random_state=rng).toarray() / 2
+    F = scipy.sparse.random_array((70, 90), density=0.03, rng=rng).toarray() / 2
     h = rng.normal(size=160) / 2
     J = np.block([[np.zeros((70, 70)), F], [F.T, np.zeros((90, 90))]])
     models = [
@@ -311,7 +312,7 @@ def test_small_parts_are_solved_exactly():
     parts = [small(6, seed, beta=3, fields=0.1) for seed in range(6)] + [
         small(40, beta=3, fields=0.1)
     ]
-    J = scipy.sparse.block_diag([x.J for x in parts[:6]] + [parts[6].J / 10, [[0]]]).toarray()
+    J = scipy.linalg.block_diag(*[x.J for x in parts[:6]], parts[6].J / 10, [[0]])
     order = np.random.default_rng(0).permutation(77)
     solution = ps.solve(ps.Pairwise(J[order][:, order], fields=0.1, beta=3))
     alone = [
