@@ -1,14 +1,16 @@
+import os
 import re
 import shutil
 import subprocess
 
-import matplotlib
 import pytest
 from click.testing import CliRunner
 
 from plefka_sym.cli import main
 
-matplotlib.use("agg")
+os.environ["MPLBACKEND"] = "agg"
+# The tests' matrices are small, and BLAS threads would only wait for one another.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture

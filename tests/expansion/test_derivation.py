@@ -37,9 +37,7 @@ def test_high_orders_follow_faa_di_bruno(order):
 def test_moments():
     U, V, mean = sympy.Symbol("U"), sympy.Symbol("V_2"), sympy.Function("mean")
     assert ps.derive(5).formula.in_moments().to_sympy() == sympy.expand(
-        -(mean(U**5) - 10 * mean(U**3) * mean(U**2))
-        + 10 * mean(U**3 * V)
-        - 15 * mean(U * V**2)
+        -(mean(U**5) - 10 * mean(U**3) * mean(U**2)) + 10 * mean(U**3 * V) - 15 * mean(U * V**2)
     )
 
 

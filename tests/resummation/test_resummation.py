@@ -103,6 +103,8 @@ def test_it_fails_loudly(call, cause):
 def test_the_command(plefka):
     assert "a_i = -beta^2 vbar" in plefka("equations --resum sk --spins ising").stdout
     assert "a_i = -alpha beta^2 vbar_row" in plefka("equations --resum iid").stdout
-    assert "(1 - beta vbar)" in (mixed := plefka("equations 4 --resum sk+hopfield:alpha=0.3").stdout)
+    assert "(1 - beta vbar)" in (
+        mixed := plefka("equations 4 --resum sk+hopfield:alpha=0.3").stdout
+    )
     assert "13 beta^2 vbar^2/40" in mixed
     assert "R(beta vbar)" in plefka("equations 4 --resum any").stdout
