@@ -29,7 +29,7 @@ class AdaTap(Consistency):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model, hollow=True)
-        self._stiffening = 0.0
+        self._stiffening, self._has_overshot = 0.0, False
 
     def step(self, state: Array) -> Step:
         step = super().step(state)
@@ -57,8 +57,8 @@ class AdaTap(Consistency):
             used = list(map(self._stiffened, self.layers, a, v))
             with suppress(Inadmissible):
                 if isinstance(self.coupling, Rectangular) and self.model.is_inference:
-                    return used, self.coupling.per_site(self._stiffness(used, v), v)
-                return used, self._newton_block(np.concatenate(used), np.concatenate(v))
+                    return used, self._inference_block(self.coupling, used, v)
+                return used, self._whole_block(np.concatenate(used), np.concatenate(v))
         raise Inadmissible("the Gaussian block is not positive definite")
 
     def _stiffened(self, layer: Layer, a: Array, v: Array) -> Array:
@@ -73,31 +73,51 @@ class AdaTap(Consistency):
     def _matrix(self) -> Array:
         return self.beta * self.coupling.whole_dense()
 
-    def _newton_block(self, a: Array, v: Array) -> Block:
-        """Move the reactions by Newton's method, towards those that give the block the variances v.
+    def _whole_block(self, a: Array, v: Array) -> Block:
+        inverse, reactions, log_det = self._newton(a, v, self._matrix)
+        ends = self.coupling.sizes[:-1]
+        return Block(
+            np.split(reactions, ends),
+            log_det,
+            lambda x: np.split(inverse @ np.concatenate(x), ends),
+        )
 
-        That problem is convex. Taking each site's cavity reaction as it comes would overshoot by
-        1/(1 − κ), with κ the stability number, and leave the positive definite matrices.
+    def _inference_block(self, coupling: Rectangular, a: Vectors, v: Vectors) -> Block:
+        """Take the cavity reactions, which converge fastest, until they have once overshot."""
+        u = self._stiffness(a, v)
+        block = coupling.per_site(u, v)
+        self._has_overshot |= bool(self._stiffening)
+        if self._has_overshot and u[0].min() > 1e-3 and coupling.can_keep_columns:
+            matrix = coupling.dense.T * (v[0] / u[0]) @ coupling.dense
+            return block._replace(
+                reactions=[block.reactions[0], self._newton(a[1], v[1], matrix)[1]]
+            )
+        return block
+
+    def _newton(self, a: Array, v: Array, matrix: Array) -> tuple[Array, Array, float]:
+        """Invert a block, and move its reactions towards those that give it the variances v.
+
+        That problem is convex, and this is Newton's method for it. Taking each site's cavity
+        reaction as it comes would overshoot by 1/(1 − κ), with κ the stability number, and leave
+        the positive definite matrices.
         """
         import scipy.linalg
 
-        v = np.maximum(v, 1e-30 * max(layer.spread.max() for layer in self.layers) ** 2 or 1e-30)
-        inverse, cavity, log_det = invert_block(1 - a * v, v, self._matrix)
+        v = np.maximum(v, 1e-30 * np.max(self.layers[-1].spread) ** 2 or 1e-30)
+        inverse, cavity, log_det = invert_block(1 - a * v, v, matrix)
         gradient = inverse.diagonal() * v * (cavity - a)
-        change = scipy.linalg.cho_solve(
-            scipy.linalg.cho_factor(inverse * inverse.T, overwrite_a=True), gradient
-        )
+        try:
+            change = scipy.linalg.cho_solve(
+                scipy.linalg.cho_factor(inverse * inverse.T, overwrite_a=True), gradient
+            )
+        except ValueError:
+            raise Inadmissible("the Gaussian block is singular") from None
         # The block stays positive definite while the eigenvalues of inverse × change are below 1.
         if np.sqrt(abs(gradient @ change)) > _LONGEST:
             change *= _LONGEST / max(
                 _LONGEST, largest_eigenvalue(lambda x: inverse @ (change * x), len(v), 0.05)[0]
             )
-        ends = np.cumsum(self.coupling.sizes)[:-1]
-        return Block(
-            np.split(a + change / v, ends),
-            log_det,
-            lambda x: np.split(inverse @ np.concatenate(x), ends),
-        )
+        return inverse, a + change / v, log_det
 
     def stability(self, state: Array) -> float:
         """Return 1 − 1/λ, where λ is the largest eigenvalue of the squared correlations.

@@ -171,12 +171,17 @@ class Rectangular(Coupling):
             ),
         )
 
+    @property
+    def can_keep_columns(self) -> bool:
+        """Whether a matrix over the columns costs little more than one over the shorter side."""
+        return self.sizes[1] <= max(3 * self.sizes[0], 1000)
+
     def per_site(self, u: Vectors, v: Vectors) -> Block:
         """Solve the block with a u and a v for each site, by eliminating one layer."""
         # Elimination divides by u, which vanishes for a noiseless channel, and for a site whose
         # prior is flat where it stands. The longer layer goes, unless the channel is much safer.
         kept, (channel, signal) = self._short, (abs(x).min() for x in u)
-        if signal < 1e-3 < channel and self.sizes[1] <= max(3 * self.sizes[0], 1000):
+        if signal < 1e-3 < channel and self.can_keep_columns:
             kept = 1
         gone, wide = 1 - kept, self.dense.T if kept else self.dense
         u = [np.where(abs(x) < 1e-6, 1e-6, x) if n == gone else x for n, x in enumerate(u)]

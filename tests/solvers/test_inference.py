@@ -175,6 +175,14 @@ def test_a_wide_problem_never_needs_its_covariance():
     assert ps.solve(ps.GLM(F, F[:, 0] * 100, SPARSE, NOISY)).stable
 
 
+def test_adatap_recovers_from_an_overshoot():
+    rng = np.random.default_rng(8)
+    F, x, noise = rng.normal(size=(M, N)) / 20, SPARSE.sample(N, rng=rng), rng.normal(size=M) / 100
+    assert (
+        error(F * np.exp(rng.normal(size=N)), x, noise, method="adatap", max_iterations=150) < 2e-3
+    )
+
+
 def test_an_unseen_entry_keeps_its_prior():
     F, x, noise = problem()
     F[:, 0] = 0
