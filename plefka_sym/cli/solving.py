@@ -214,13 +214,14 @@ def _comparison(model: Model, settings: dict[str, Any], as_json: bool) -> list[s
             "state": "no convergence" if x is None else "stable" if x.stable else "unstable",
             "iterations": x and x.iterations,
             "log_partition": x and x.log_partition,
+            "log_partition_gap": x and x.log_partition - best.log_partition,
             "largest_gap": x and float(abs(x.mean - best.mean).max()),
         }
         for name, x in found.items()
     ]
     if as_json:
         return [json.dumps(portable({"version": 1, "reference": best.method, "rows": rows}))]
-    forms = ("", "", "d", ".8g", ".1e")
+    forms = ("", "", "d", ".8g", "+.1e", ".1e")
     cells = (
         ["" if x is None else format(x, form) for x, form in zip(row.values(), forms, strict=True)]
         for row in rows
@@ -230,6 +231,7 @@ def _comparison(model: Model, settings: dict[str, Any], as_json: bool) -> list[s
         "state",
         "iterations",
         "log Z",
-        f"largest gap to the means of {best.method}",
+        f"less that of {best.method}",
+        "largest gap in a mean",
     ]
     return [*textwrap.wrap(f"Model: {model.describe()}.", 100), *options.table_lines(header, cells)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from functools import partial
 from pathlib import Path
@@ -104,6 +105,11 @@ def diagrams(order: int, only: str | None, kind: str, as_json: bool, output: Pat
         document = {"version": 1, "order": order, "kind": kind, "diagrams": rows}
         options.emit([json.dumps(document)], output)
         return
-    cells = ((str(x), str(x.vertices), str(x.automorphisms), x.category) for x in found)
-    table = options.table_lines(["edges", "vertices", "automorphisms", "class"], cells)
-    options.emit([*table, f"{len(found):,} {kind} diagrams of order {order}"], output)
+    # A line at a time, as there may be a million.
+    row = f"{{:{max([5, *(len(str(x)) for x in found)])}}}  {{:>8}}  {{:>13}}  {{}}".format
+    lines = (row(str(x), x.vertices, x.automorphisms, x.category) for x in found)
+    ends = (
+        row("edges", "vertices", "automorphisms", "class"),
+        f"{len(found):,} {kind} diagrams of order {order}",
+    )
+    options.emit(itertools.chain(ends[:1], lines, ends[1:]), output)

@@ -50,14 +50,17 @@ def enumerate_diagrams(
             f"the catalogue stops at order {limit}"
         )
     accepts = None if only is None else class_test(only)
-    leafless = isinstance(only, str) and order > 1  # No class has a leaf, but for the single edge.
+    # No class has a leaf, but for the single edge; and all but one have even degrees only.
+    is_leafless = isinstance(only, str) and order > 1
+    is_even = is_leafless and accepts is not None and not accepts(Diagram([(0, 1)], kind))
     found = []
     for size in range(order + 1, min(order, 1), -1):
         matrices = _trees(size, kind)
         for spare in range(order - size + 1, -1, -1):
-            if leafless:
+            if is_leafless:
                 ends = matrices if kind == "symmetric" else matrices + matrices.transpose(0, 2, 1)
-                matrices = matrices[(ends.sum(axis=2) == 1).sum(axis=1) <= 2 * spare]
+                flaws = ends.sum(axis=2) % 2 if is_even else ends.sum(axis=2) == 1
+                matrices = matrices[flaws.sum(axis=1) <= 2 * spare]  # An edge mends two.
             if spare:
                 matrices = _with_one_more_edge(matrices, kind)
         diagrams = (diagram for diagram, _ in diagrams_of(matrices, kind))

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_FORMULA_ORDER = 30
 MAX_LEDGER_ORDER = 10
+_SHOWN_LEDGER_ORDER = 6  # A notebook does not wait for a longer one unasked.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,12 +139,14 @@ class Derivation:
         return f"<Derivation of order {self.order}: {names} spins>"
 
     def _repr_svg_(self) -> str | None:
-        has_ledger = self.order <= MAX_LEDGER_ORDER
+        has_ledger = self.order <= _SHOWN_LEDGER_ORDER
         return self.picture(limit=10).to_svg(paper=True) if has_ledger else None
 
     def _repr_latex_(self) -> str:
         from plefka_sym.render.ledger import NOTEBOOK, derivation_lines
 
+        if self.order > _SHOWN_LEDGER_ORDER:
+            return f"{self.formula._repr_latex_()}\nThe ledger is not shown; print it to see it."
         return "\n".join(derivation_lines(self, NOTEBOOK, limit=10, moments=False))
 
 

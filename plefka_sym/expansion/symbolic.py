@@ -162,7 +162,7 @@ def script_lines(name: str, value: sympy.Expr | list[sympy.Eq]) -> Iterator[str]
     yield from sorted(declarations | {f"{x.name} = Function({x.name!r})" for x in functions})
     items = value if isinstance(value, list) else sympy.Add.make_args(value)
     yield f"{name} = " + ("[" if isinstance(value, list) else "Add(")
-    yield from (f"    {_Script().doprint(item)}," for item in items)
+    yield from (f"    {_Script({'order': 'none'}).doprint(item)}," for item in items)
     yield "]" if isinstance(value, list) else ")"
 
 

@@ -42,6 +42,14 @@ class Layer:
             self.is_hidden and self.law.labels is None and self.law.parameters.get("variance") == 0
         )
 
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether the layer is labels that do not change when their input is scaled."""
+        if not self.is_hidden or self.law.labels is None or self.law.unknown:
+            return False
+        small, large = (self.law.tilted(self.law.labels, x, x * x, 0) for x in (1e-6, 1e6))
+        return bool(np.allclose(small, large))
+
     @classmethod
     def of(cls, prior: Any, fields: Any, size: int, name: str = "fields") -> Layer:
         """Check a user's prior and fields for ``size`` sites."""

@@ -269,8 +269,13 @@ class GLM(Model):
         return Observations(channel, np.zeros((2, M)), y), Layer.of(prior, None, N)
 
     def parts(self, *, hollow: bool) -> tuple[tuple[Layer, ...], Coupling]:
-        """Give unknown parameters their starting values, from the size of y."""
+        """Give unknown parameters their starting values, from the size of y.
+
+        Signs say nothing of the signal's size, so with them the prior's width is 1 and not learned.
+        """
         prior, channel, (M, N) = self.prior, self.channel, self.coupling.sizes
+        if (widths := {"variance", "scale"} & {*prior.unknown}) and self.layers[0].is_scale_free:
+            prior = type(prior)(**{**prior.parameters, **dict.fromkeys(widths, 1)})
         if prior.unknown:
             has_scale = channel.labels is None and self.y.any() and self.coupling.strength
             prior = prior.guess(

@@ -146,7 +146,7 @@ def search(
     for sign in (1, -1)[: 2 - is_symmetric]:
         means = [layer.centre + sign * x for layer, x in zip(scheme.layers, direction, strict=True)]
         points.append(run(starts.mean_field_tilts(scheme, means), calm=bool(first.failure)))
-    return _best(points)
+    return _best(points, 0 if is_symmetric else scheme.decisive_gain)
 
 
 def _run(scheme: Scheme, tilts: Vectors, settings: Settings, history: History, calm: bool) -> Point:
@@ -162,7 +162,7 @@ def _run(scheme: Scheme, tilts: Vectors, settings: Settings, history: History, c
     return Point(scheme, step.state, step.residual, failure or scheme.misfit(step.state))
 
 
-def _best(points: list[Point]) -> Point:
+def _best(points: list[Point], gain: float) -> Point:
     distinct: list[Point] = []
     scale = max(layer.spread.max() for layer in points[0].scheme.layers)
     for point in (x for x in points if not x.failure):
@@ -172,7 +172,7 @@ def _best(points: list[Point]) -> Point:
         return distinct[0] if distinct else min(points, key=lambda x: x.residual)
     ranked = sorted(distinct, key=lambda x: -round(x.free_entropy, 7))
     best = next((x for x in ranked if not x.objections), distinct[0])
-    first, gain = points[0], points[0].scheme.decisive_gain
+    first = points[0]
     if gain and not first.objections and best.free_entropy < first.free_entropy + gain:
         best = first
     others = [x for x in ranked if not np.isclose(x.free_entropy, best.free_entropy, 1e-10, 1e-9)]

@@ -113,7 +113,8 @@ class Solution:
     def rival(self) -> float | None:
         """By how much log Z is lower in the best other stable state that the search met.
 
-        The means are this state's alone, and the other has exp(−rival) times its weight.
+        The means are this state's alone, and the other has exp(−rival) times its weight. It is
+        negative where, on a few sites, a wide state is kept because its means span the others.
         """
         return self._point.rival if self._point else None
 
@@ -225,15 +226,23 @@ class Solution:
             )
             yield f"This is one of {count} states that a symmetry relates."
         if self._is_contested:
-            yield f"These means leave out a state whose log Z is only {self.rival:.2g} lower."
-        if self.error is not None and self.stable:
+            gap = self.rival or 0
+            yield (
+                f"These means leave out a state whose log Z is only {gap:.2g} lower."
+                if gap > 0
+                else f"These means span several states, and log Z is too low by {-gap:.2g} or more."
+            )
+        if self.error == 0 and self.contributions:
+            last = sum(self.contributions[len(self.contributions)].values())
+            yield f"The next order moves no mean; the last one added {last:.2g} to log Z."
+        elif self.error is not None and self.stable:
             yield f"Estimated largest error of a mean: {self.error:.1e}."
         if self.shrinking is False:
             yield "The terms have stopped shrinking, so a higher order may not help."
 
     @property
     def _is_contested(self) -> bool:
-        return self.rival is not None and 0 < self.rival < 7
+        return self.rival is not None and self.rival < 7
 
     def _headline(self) -> str:
         if not self._point:

@@ -234,6 +234,15 @@ def test_labels():
         ps.GLM(F, 1.0 + (F @ x > 0), SPARSE, channels.Sign())
 
 
+def test_signs_do_not_teach_the_size_of_the_signal():
+    F, x, _ = problem(rows=800)
+    prior = ps.solve(
+        ps.GLM(F, np.sign(F @ x), priors.GaussBernoulli(), channels.Sign())
+    ).model.prior
+    assert (prior.learned, prior.variance) == (("density",), 1)
+    assert prior.density == pytest.approx(np.mean(x != 0), abs=0.04)
+
+
 def test_flipped_labels():
     rng = np.random.default_rng(0)
     F, x = rng.normal(size=(1000, 50)) / 7, rng.normal(size=50)

@@ -194,6 +194,14 @@ def test_a_boltzmann_machine_sums_out_its_visible_units():
     assert solution.marginals()[:, 1] == pytest.approx(solution.mean)
 
 
+def test_a_small_magnet():
+    """The binomial sum gives log Z = 33.424, which is log 2 more than either state has."""
+    model = ps.Pairwise(np.ones((32, 32)) / 32, beta=2)
+    solution = ps.solve(model)
+    assert solution.log_partition + np.log(solution.degeneracy) == pytest.approx(33.424, abs=0.01)
+    assert "too low" in " ".join(ps.solve(model.replace(fields=1e-3)).verdict())
+
+
 def test_the_verdict_doubts_a_method_that_does_not_suit_the_matrix():
     model = ps.hopfield(300, 0.3, rng=0, beta=0.2, fields=0.1)
     assert "far off" in " ".join(ps.solve(model, "amp").verdict())
