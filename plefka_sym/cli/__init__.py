@@ -63,9 +63,9 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
-for _command in (symbolic.expand, symbolic.derive, symbolic.diagrams, predict.predict):
-    main.add_command(_command)
-for _command in (equations.equations, series.series, solving.solve, solving.infer, verify.verify):
-    main.add_command(_command)
-for _command in (pictures.draw, pictures.picture, pictures.gallery):
+for _command in (
+    *(symbolic.expand, symbolic.derive, symbolic.diagrams, equations.equations, series.series),
+    *(pictures.draw, pictures.picture, pictures.gallery),
+    *(verify.verify, solving.solve, solving.infer, predict.predict),
+):
     main.add_command(_command)

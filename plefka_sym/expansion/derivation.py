@@ -57,7 +57,8 @@ class Entry:
     def contributions(self) -> dict[str, sympy.Expr]:
         """Each amount in SymPy, under the name of its term, such as ``"-3 kappa(V_2^2)"``."""
         from plefka_sym.expansion.symbolic import product_to_sympy
-        from plefka_sym.render.ledger import TEXT, term_name
+        from plefka_sym.render.formulas import TEXT
+        from plefka_sym.render.ledger import term_name
 
         return {
             term_name(operators, TEXT): product_to_sympy(self.factored(amount))
@@ -105,13 +106,15 @@ class Derivation:
 
     def to_text(self, limit: int | None = None, *, moments: bool = False) -> str:
         """Return the formula and the ledger, or its first ``limit`` entries, as plain text."""
-        from plefka_sym.render.ledger import TEXT, derivation_lines
+        from plefka_sym.render.formulas import TEXT
+        from plefka_sym.render.ledger import derivation_lines
 
         return "\n".join(derivation_lines(self, TEXT, limit, moments=moments))
 
     def to_latex(self, limit: int | None = None, *, moments: bool = False) -> str:
         """Return the formula and the ledger as LaTeX that needs amsmath."""
-        from plefka_sym.render.ledger import LATEX, derivation_lines
+        from plefka_sym.render.formulas import LATEX
+        from plefka_sym.render.ledger import derivation_lines
 
         return "\n".join(derivation_lines(self, LATEX, limit, moments=moments))
 
@@ -143,7 +146,8 @@ class Derivation:
         return self.picture(limit=10).to_svg(paper=True) if has_ledger else None
 
     def _repr_latex_(self) -> str:
-        from plefka_sym.render.ledger import NOTEBOOK, derivation_lines
+        from plefka_sym.render.formulas import NOTEBOOK
+        from plefka_sym.render.ledger import derivation_lines
 
         if self.order > _SHOWN_LEDGER_ORDER:
             return f"{self.formula._repr_latex_()}\nThe ledger is not shown; print it to see it."

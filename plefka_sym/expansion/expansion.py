@@ -246,13 +246,15 @@ class Expansion:
 
     def to_text(self, limit: int | None = None, *, distinct: bool = True) -> str:
         """Return Φ as plain text, with at most ``limit`` sums, over distinct indices or not."""
-        from plefka_sym.render.listings import TEXT, expansion_lines
+        from plefka_sym.render.formulas import TEXT
+        from plefka_sym.render.listings import expansion_lines
 
         return "\n".join(expansion_lines(self, TEXT, limit, distinct=distinct))
 
     def to_latex(self, limit: int | None = None, *, distinct: bool = True) -> str:
         """Return Φ as ``align*`` environments, which need amsmath, with long terms broken."""
-        from plefka_sym.render.listings import LATEX, expansion_lines
+        from plefka_sym.render.formulas import LATEX
+        from plefka_sym.render.listings import expansion_lines
 
         return "\n".join(expansion_lines(self, LATEX, limit, distinct=distinct))
 
@@ -300,6 +302,7 @@ class Expansion:
         return self.picture(limit=30).to_svg(paper=True)
 
     def _repr_latex_(self) -> str:
-        from plefka_sym.render.listings import NOTEBOOK, expansion_lines
+        from plefka_sym.render.formulas import NOTEBOOK
+        from plefka_sym.render.listings import expansion_lines
 
         return "\n".join(expansion_lines(self, NOTEBOOK, limit=30))

@@ -9,10 +9,8 @@ from plefka_sym.expansion.derivation import MAX_LEDGER_ORDER, Derivation, Entry
 from plefka_sym.expansion.laurent import Laurent
 from plefka_sym.expansion.sums import IndexSum
 from plefka_sym.expansion.u_operator import Formula, Operators, formula, operator_name
-from plefka_sym.render.formulas import LATEX, NOTEBOOK, TEXT, Notation, unsigned
+from plefka_sym.render.formulas import Notation, unsigned
 from plefka_sym.render.listings import legend
-
-__all__ = ["LATEX", "NOTEBOOK", "TEXT", "derivation_lines", "formula_lines", "term_name"]
 
 
 def formula_lines(derivative: Formula, style: Notation) -> Iterator[str]:

@@ -16,9 +16,7 @@ from plefka_sym.expansion.laurent import Laurent
 from plefka_sym.expansion.spins import Generic, Spins
 from plefka_sym.expansion.sums import IndexSum, index_names, term_sums
 from plefka_sym.expansion.terms import Terms
-from plefka_sym.render.formulas import LATEX, NOTEBOOK, TEXT, Line, Notation, Pieces, unsigned
-
-__all__ = ["LATEX", "NOTEBOOK", "TEXT", "expansion_lines", "legend"]
+from plefka_sym.render.formulas import Line, Notation, Pieces, unsigned
 
 
 def expansion_lines(

@@ -34,7 +34,7 @@ class AdaTap(Consistency):
     def step(self, state: Array) -> Step:
         step = super().step(state)
         m, v = step.moments
-        if self.model.is_inference and self.layers[0].is_noiseless and v.sum() < 1e-11 * m @ m:
+        if self.layers[0].is_noiseless and v.sum() < 1e-11 * m @ m:
             # The signal is recovered. Sharper blocks would be singular to rounding.
             size = float(np.sqrt(v.sum() / (m @ m)))
             return step._replace(residual=size, resolution=size)
@@ -75,12 +75,8 @@ class AdaTap(Consistency):
 
     def _whole_block(self, a: Array, v: Array) -> Block:
         inverse, reactions, log_det = self._newton(a, v, self._matrix)
-        ends = self.coupling.sizes[:-1]
-        return Block(
-            np.split(reactions, ends),
-            log_det,
-            lambda x: np.split(inverse @ np.concatenate(x), ends),
-        )
+        split = self.coupling.split
+        return Block(split(reactions), log_det, lambda x: split(inverse @ np.concatenate(x)))
 
     def _inference_block(self, coupling: Rectangular, a: Vectors, v: Vectors) -> Block:
         """Take the cavity reactions, which converge fastest, until they have once overshot."""

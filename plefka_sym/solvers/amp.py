@@ -54,8 +54,7 @@ class Amp(Scheme):
         a = np.concatenate([tilt[0] for tilt in self.tilts(state)])
 
         def response(x: Array) -> Array:
-            fields = self.coupling.fields(np.split(root * x, self.coupling.sizes[:-1]))
-            return np.asarray(root * (self.beta * np.concatenate(fields) + a * root * x))
+            return np.asarray(root * (self.beta * self.coupling.times(root * x) + a * root * x))
 
         if largest_eigenvalue(response, len(root), 1e-2)[0] > 1:
             yield "a collective mode grows"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from plefka_sym.evaluation.matrices import Array, count_entries, is_sparse
 from plefka_sym.solvers.couplings import Coupling
 from plefka_sym.solvers.exact import Exact
 from plefka_sym.solvers.models import Model
-from plefka_sym.solvers.rectangular import Rectangular
 
 # Costs in operations of a matrix product; 4e10 is about a second on two cores.
 EXACT_COST = 1e10
@@ -38,7 +36,7 @@ def choices(model: Model) -> Iterator[Choice]:
     _, coupling = model.parts(hollow=True)
     per_site = _per_site_cost(model)
     adatap = Choice("adatap", "one variance for each site is affordable")
-    if isinstance(coupling, Rectangular) and coupling.is_operator and per_site > PER_SITE_COST:
+    if coupling.is_operator and is_costly(model):
         yield Choice("vamp", "an operator offers only products")
         return
     # On a GLM of some size, variances by site gain nothing over the two cheaper methods.
@@ -46,16 +44,12 @@ def choices(model: Model) -> Iterator[Choice]:
     if is_first:
         yield adatap
     if not is_dilute(coupling):
-        look = cache(partial(appearance, model.parts(hollow=False)[1]))
-        cheap = [
-            (Choice("amp", "the entries of the matrix look independent"), "is_independent"),
-            (Choice("vamp", "the matrix looks rotationally invariant"), "is_invariant"),
-        ]
-        for choice, test in cheap[:: -1 if per_site <= PER_SITE_COST else 1]:
-            if getattr(look(), test) and (
-                choice.method == "amp" or min(coupling.sizes) <= MOST_FACTORISED
-            ):
-                yield choice
+        look, cheap = appearance(model.parts(hollow=False)[1]), []
+        if look.is_independent:
+            cheap.append(Choice("amp", "the entries of the matrix look independent"))
+        if look.is_invariant and min(coupling.sizes) <= MOST_FACTORISED:
+            cheap.append(Choice("vamp", "the matrix looks rotationally invariant"))
+        yield from cheap if is_costly(model) else reversed(cheap)
     elif not model.is_inference:
         yield Choice("tap", "the matrix is large and sparse", 4)
     if not is_first and per_site <= PER_SITE_LAST_RESORT:
@@ -69,11 +63,9 @@ def choices(model: Model) -> Iterator[Choice]:
 
 def broken_assumption(model: Model, method: str) -> str:
     """Say how a matrix differs from what a named method assumes, if it visibly does."""
-    coupling = model.parts(hollow=False)[1]
-    if method not in ("amp", "vamp") or (
-        isinstance(coupling, Rectangular) and coupling.is_operator
-    ):
+    if method not in ("amp", "vamp") or model.coupling.is_operator:
         return ""
+    coupling = model.parts(hollow=False)[1]
     look = appearance(coupling)
     if method == "amp":
         return "" if look.is_independent else "the entries of the matrix do not look independent"
@@ -87,7 +79,7 @@ def broken_assumption(model: Model, method: str) -> str:
 def is_dilute(coupling: Coupling) -> bool:
     """Whether a typical site has so few neighbours that repeated edges matter."""
     matrix = coupling.matrix
-    if isinstance(coupling, Rectangular) and coupling.is_operator:
+    if coupling.is_operator:
         return False
     if is_sparse(matrix):
         return bool(count_entries(matrix) < 30 * max(matrix.shape))

@@ -48,6 +48,8 @@ class Block(NamedTuple):
     """The a that each site feels from the others."""
     log_det: float
     solve: Callable[[Vectors], Vectors]
+    condition: float = 1.0
+    """Its condition number on the range of F, where a stored factorisation shows that."""
 
 
 class Coupling(ABC):
@@ -60,6 +62,11 @@ class Coupling(ABC):
     @abstractmethod
     def sizes(self) -> tuple[int, ...]:
         """The number of sites in each layer."""
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether the entries are unknown."""
+        return not (isinstance(self.matrix, np.ndarray) or is_sparse(self.matrix))
 
     def other(self, layer: int) -> int:
         """The layer that acts on this one."""
@@ -80,6 +87,14 @@ class Coupling(ABC):
     def fields(self, means: Vectors) -> list[Array]:
         """Return the field that the means put on each layer."""
         return [self.onto(n, means[self.other(n)]) for n in range(len(means))]
+
+    def split(self, vector: Array) -> list[Array]:
+        """Cut a vector over all the sites into its layers."""
+        return np.split(vector, self.sizes[:-1])
+
+    def times(self, vector: Array) -> Array:
+        """Multiply a vector over all the sites by :meth:`whole`, without building that."""
+        return np.concatenate(self.fields(self.split(vector)))
 
     @cached_property
     def _squares(self) -> Matrix:

@@ -86,9 +86,8 @@ class Consistency(Scheme):
         the top modes instead, and 1/(1 − number), of order N^(1/3) at the transition, grows as N.
         A few sites have no transition.
         """
-        is_exact = all(layer.law.is_gaussian for layer in self.layers)
         if (
-            not (is_exact or self.decisive_gain)
+            not (self.model.is_gaussian or self.decisive_gain)
             and 1.5 * (1 - number) * self.model.size ** (1 / 3) < 1
         ):
             yield "the variance has condensed on a few modes, as it does past a transition"

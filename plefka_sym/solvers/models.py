@@ -43,6 +43,11 @@ class Model:
         return self.layers[0].is_hidden
 
     @property
+    def is_gaussian(self) -> bool:
+        """Whether every layer is Gaussian, so that there is one state and no transition."""
+        return all(layer.law.is_gaussian for layer in self.layers)
+
+    @property
     def size(self) -> int:
         """The number of sites that a solution reports."""
         return sum(layer.size for layer in self.layers if not layer.is_hidden)

@@ -37,11 +37,6 @@ class Rectangular(Coupling):
         return tuple(self.matrix.shape)
 
     @property
-    def is_operator(self) -> bool:
-        """Whether the entries are unknown."""
-        return not (isinstance(self.matrix, np.ndarray) or is_sparse(self.matrix))
-
-    @property
     def _short(self) -> int:
         """The layer with fewer sites."""
         return int(self.sizes[1] < self.sizes[0])
@@ -163,13 +158,10 @@ class Rectangular(Coupling):
     def uniform(self, u: Sequence[float], v: Sequence[float]) -> Block:
         values, counts, solve = self.gram
         reactions, log_det = uniform_reactions(values, counts, self.sizes, u, v)
-        return Block(
-            reactions,
-            log_det,
-            self._solver(
-                self._short, u, v, lambda x: solve(u[0] * u[1], v[0] * v[1], u[1 - self._short] * x)
-            ),
-        )
+        p, q = u[0] * u[1], v[0] * v[1]
+        solver = self._solver(self._short, u, v, lambda x: solve(p, q, u[1 - self._short] * x))
+        gaps = p - q * values
+        return Block(reactions, log_det, solver, gaps.max() / gaps[values > 0].min(initial=np.inf))
 
     @property
     def can_keep_columns(self) -> bool:

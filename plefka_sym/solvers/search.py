@@ -132,7 +132,7 @@ def search(
         is_blind = scheme.layers[0].law.is_even and not scheme.layers[1].centre.any()
         return run(starts.spectral_tilts(scheme) if is_blind else starts.neutral_tilts(scheme))
     first = run(starts.neutral_tilts(scheme))
-    if settings.damping is not None or all(layer.law.is_gaussian for layer in scheme.layers):
+    if settings.damping is not None or scheme.model.is_gaussian:
         return first
     direction, gain, order = starts.ordered_direction(scheme)
     is_symmetric = starts.reflective_sites(scheme).all()

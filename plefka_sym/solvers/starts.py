@@ -33,7 +33,7 @@ def neutral_tilts(scheme: Scheme) -> list[Array]:
 def tilts_at(scheme: Scheme, means: Array) -> list[Array]:
     """Return a start near the given means of the reported sites."""
     if not scheme.model.is_inference:
-        return mean_field_tilts(scheme, np.split(means, np.cumsum(scheme.coupling.sizes)[:-1]))
+        return mean_field_tilts(scheme, scheme.coupling.split(means))
     precision = 100 / scheme.layers[1].law.second_moment
     return _inference_tilts(scheme, np.array([np.full(len(means), precision), precision * means]))
 
@@ -79,8 +79,7 @@ def check_normalisable(model: Model) -> None:
     own = np.where(is_open, tails, 0) + np.concatenate([layer.own[0] for layer in layers])
 
     def growth(x: Array) -> Array:
-        fields = coupling.fields(np.split(root * x, coupling.sizes[:-1]))
-        return np.asarray(root * (model.beta * np.concatenate(fields) - own * root * x))
+        return np.asarray(root * (model.beta * coupling.times(root * x) - own * root * x))
 
     top, vector = largest_eigenvalue(growth, len(root), 1e-4)
     is_one_sided = (tails == 0) & (np.concatenate([layer.centre for layer in layers]) > 0)
@@ -102,12 +101,9 @@ def ordered_direction(scheme: Scheme) -> tuple[list[Array], float, float]:
     """
     coupling = scheme.coupling
     spread = np.concatenate([layer.spread for layer in scheme.layers])
-    ends = np.cumsum(coupling.sizes)[:-1]
 
     def pull(x: Array) -> Array:
-        return np.asarray(
-            scheme.beta * spread * np.concatenate(coupling.fields(np.split(spread * x, ends)))
-        )
+        return np.asarray(scheme.beta * spread * coupling.times(spread * x))
 
     gain, vector = largest_eigenvalue(pull, len(spread), 0.03)
     signs = np.where(vector * (vector.sum() or 1) < 0, -1.0, 1.0)
@@ -126,7 +122,7 @@ def ordered_direction(scheme: Scheme) -> tuple[list[Array], float, float]:
         * np.sqrt(len(coupling.sizes) * coupling.strength / len(spread))
     )
     return (
-        np.split(signs * spread, ends),
+        coupling.split(signs * spread),
         gain,
         float(signs @ pull(signs) / len(spread) / (field or 1)),
     )

@@ -142,8 +142,7 @@ class Tap(Scheme):
         )
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
-        is_exact = all(layer.law.is_gaussian for layer in self.layers)
-        if not is_exact and (number := self.second_order_stability(state)) >= 1:
+        if not self.model.is_gaussian and (number := self.second_order_stability(state)) >= 1:
             yield f"Plefka's condition fails: the de Almeida-Thouless number is {number:.3g}"
 
     def covariance(self, state: Array) -> Array:

@@ -64,16 +64,10 @@ class Vamp(Consistency):
     def _inference_block(self, u: Any, v: Any) -> Block:
         # At low noise H(t) has two branches, which only u and v together tell apart.
         block = self.coupling.uniform(u, v)
-        values = self.coupling.gram.values  # type: ignore[attr-defined]
-        gaps = u[0] * u[1] - v[0] * v[1] * values
-        self._resolution = min(
-            1e-15 * np.sqrt(gaps.max() / gaps[values > 0].min(initial=np.inf)), 1e-5
-        )
-        return (
-            block
-            if self.spectrum is None
-            else Block(*self._reactions(self.spectrum, u, v), block.solve)
-        )
+        self._resolution = min(1e-15 * np.sqrt(block.condition), 1e-5)
+        if self.spectrum is None:
+            return block
+        return Block(*self._reactions(self.spectrum, u, v), block.solve)
 
     def _reactions(self, law: Any, u: Any, v: Any) -> tuple[list[Array], float]:
         values, weights = law.gram.quadrature()
