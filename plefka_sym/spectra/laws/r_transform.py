@@ -14,13 +14,14 @@ from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.numerics.quadrature import arc_rule
 from plefka_sym.numerics.roots import HORIZON
 from plefka_sym.spectra.laws.base import NUMERIC, SYMBOLIC, Maths, Values
+from plefka_sym.spectra.laws.from_r import FromR
 from plefka_sym.spectra.laws.measures import Atoms
-from plefka_sym.spectra.laws.square import FromR, Law
+from plefka_sym.spectra.laws.square import Law
 from plefka_sym.spectra.laws.subordination import Complex, Point, is_stieltjes
 from plefka_sym.spectra.scalars import Array, Scalar, is_sympy
 
 
-class RTransform(FromR):
+class RTransform(Law, FromR):
     """A law given by its R-transform, which may have a removable singularity at 0.
 
     Parameters
