@@ -15,14 +15,16 @@ _EXPONENTS = (0.5, 3.0)
 """The range of γ in which a pole is physical. A defect, next to a zero, has a residue near 0."""
 
 
-class Estimate(NamedTuple):
+class CriticalPoint(NamedTuple):
     """A critical temperature, ``value`` ± ``spread``."""
 
     value: float
     spread: float
 
 
-def estimate(series: list[fmpq], temperature: Callable[[float], float | None]) -> Estimate | None:
+def estimate(
+    series: list[fmpq], temperature: Callable[[float], float | None]
+) -> CriticalPoint | None:
     """Return where a series diverges, or None if fewer than three approximants find a pole.
 
     ``temperature`` converts a pole, and gives None for one that is at no temperature.
@@ -47,7 +49,7 @@ def estimate(series: list[fmpq], temperature: Callable[[float], float | None]) -
         for m in range(n // 2, n)
         if (earlier := temperatures(m))
     )
-    return Estimate(value, max(abs(t - value) for t in top) + max(drifts, default=value))
+    return CriticalPoint(value, max(abs(t - value) for t in top) + max(drifts, default=value))
 
 
 def _critical_points(series: list[fmpq]) -> list[float]:

@@ -15,7 +15,7 @@ from flint import fmpq_poly
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.lattices import thermodynamics
 from plefka_sym.lattices.closed import closed_forms, to_sympy
-from plefka_sym.lattices.critical import Estimate, estimate
+from plefka_sym.lattices.critical import CriticalPoint, estimate
 from plefka_sym.lattices.geometry import HYPERCUBIC, Lattice, LatticeLike
 from plefka_sym.lattices.patches import patch_of
 from plefka_sym.lattices.sums import Uniform, lattice_sums
@@ -135,7 +135,7 @@ class LatticeSeries:
         return [first + (0 if n else self._log_mass), *rest]
 
     @cached_property
-    def critical_temperature(self) -> Estimate | None:
+    def critical_temperature(self) -> CriticalPoint | None:
         """An estimate of 1/β_c from Dlog Padé approximants of χ; exactly 0 in one dimension.
 
         It assumes a continuous transition. The spread is the uncertainty: the approximants'
@@ -160,10 +160,10 @@ class LatticeSeries:
         return min(sums[0], *sums[-4:]) > 0
 
     @cached_property
-    def _divergence(self) -> Estimate | None:
+    def _divergence(self) -> CriticalPoint | None:
         """The temperature at which χ seems to diverge."""
         if self.dimension == 1:
-            return Estimate(0.0, 0.0)
+            return CriticalPoint(0.0, 0.0)
         if self.dimension is None or not self.spin.is_symmetric:
             return None
         # In units of the largest value; Ising spins converge best in tanh β.
