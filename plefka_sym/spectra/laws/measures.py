@@ -230,27 +230,34 @@ class Density(_Tabulated):
         return np.asarray(self._at(points) * 2 * np.sqrt((points - low) * (high - points)))
 
     def _near_axis(self, z: Complex) -> Complex:
-        """Return S by integrating each piece in its angle, on nodes that crowd round the pole."""
-        (nodes, weights), total = legendre(ARC_SIZE // 4), np.zeros(z.shape, complex)
+        """Return S and S′ by integrating in each piece's angle, on nodes that crowd round the pole.
+
+        A density that is constant in the angle has a closed form. Taking that one out first leaves
+        no double pole in S′.
+        """
+        (nodes, weights), total = legendre(ARC_SIZE // 4), np.zeros((2, *z.shape), complex)
         for low, high in pairwise(self._knots):
             pole = np.arcsin(np.sqrt((z[:, None] - low) / (high - low)))
+            level = self._in_angle(low, high, pole.real)
+            flat = level[:, 0] * np.pi / 2 / (np.sqrt(z - low) * np.sqrt(z - high))
+            total += flat, -flat * (1 / (z - low) + 1 / (z - high)) / 2
             for end in (0, np.pi / 2):
                 span = np.arcsinh((end - pole.real) / abs(pole.imag))
                 offset = abs(pole.imag) * np.sinh(span * nodes)
                 angles, steps = pole.real + offset, abs(span) * np.hypot(offset, pole.imag)
                 gaps = (high - low) * np.sin(1j * pole.imag - offset) * np.sin(pole + angles)
-                total += (self._in_angle(low, high, angles) * steps / gaps) @ weights
+                terms = (self._in_angle(low, high, angles) - level) * steps / gaps
+                total += terms @ weights, -(terms / gaps) @ weights
         return np.asarray(total / self._fine[1].sum())
 
     def _resolvent(self, z: Complex) -> tuple[Complex, Complex]:
         """The fixed nodes serve wherever z is many of their spacings away."""
         (nodes, weights), (low, high) = self._rule, self.edges
-        S, slope = cell_resolvent(nodes, nodes, weights, z)
         near = abs(z - np.clip(z.real, low, high)) < 16 * (high - low) / ARC_SIZE
-        step = 1e-5 * abs(z[near, None] - self._knots).min(axis=1)
-        S[near] = self._near_axis(z[near])
-        slope[near] = (self._near_axis(z[near] + step) - S[near]) / step
-        return S, slope
+        rows = np.empty((2, *z.shape), complex)
+        rows[:, near] = self._near_axis(z[near])
+        rows[:, ~near] = cell_resolvent(nodes, nodes, weights, z[~near])
+        return rows[0], rows[1]
 
     def _masses(self, size: int) -> tuple[Array, Array]:
         nodes, steps = np.hstack([arc_rule(a, b, size) for a, b in pairwise(self._knots)])

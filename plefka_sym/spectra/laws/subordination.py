@@ -34,6 +34,8 @@ Tangent: TypeAlias = Callable[[Complex, Complex], Point]
 
 _NEWTON_STEPS = 6
 _DESCENTS = 400
+_SCOUTS = 128
+"""So few points cost no more together than one does, so all of them come down from above."""
 _CELLS, _PARTS = 64, 8  # of the first grid, and of each cell that is split
 
 
@@ -42,27 +44,51 @@ def reciprocal_stieltjes(
 ) -> Complex:
     """Return 1/S at points above the real axis, or NaN where it cannot be continued.
 
-    Each point is followed down from far above, where F = z − mean. A step counts only if Newton's
-    method contracts from the start, and so stays on its branch. Otherwise it is shortened.
+    A few scouts are followed down from far above. The points between them are then reached in one
+    step from a neighbour, or else come down from above too. A step counts only if Newton's method
+    contracts from the start, and so stays on its branch.
     """
     scale = edges[1] - edges[0] or 1.0
-    height, ratio = np.maximum(z.imag, 4 * scale), np.full(z.shape, 0.25)
-    offsets = np.append(0, means) - means.sum()
-    state = z.real + 1j * height + offsets[:, None]  # the rows F, ω_1 … ω_k
-    result, active = np.full(z.shape, np.nan, complex), np.arange(z.size)
     floor = 1e-14 * (scale + np.abs(means).sum())
+    offsets = np.append(0, means) - means.sum()
+    points, places = np.unique(z, return_inverse=True)
+    state = np.full((len(offsets), points.size), np.nan, complex)
+
+    def descend(chosen: Any) -> None:
+        top = points.real[chosen] + 1j * np.maximum(points.imag[chosen], 4 * scale)
+        start = top + offsets[:, None]
+        state[:, chosen] = _descend(tangents, start, top.imag, points[chosen], floor)
+
+    stride = 2 ** (points.size // _SCOUTS).bit_length()
+    is_scout = np.arange(points.size) % stride == 0
     with np.errstate(all="ignore"):
-        for _ in range(_DESCENTS):
-            if not active.size:
-                break
-            lower = np.maximum(height[active] * ratio[active], z.imag[active])
-            trial, good = _newton(tangents, state[:, active], z.real[active] + 1j * lower, floor)
-            state[:, active[good]], height[active[good]] = trial[:, good], lower[good]
-            tried = np.minimum(np.maximum(ratio[active], lower / height[active] * ~good), 1)
-            ratio[active] = tried ** np.where(good, 1.5, 0.4)
-            done = good & (lower == z.imag[active])
-            result[active[done]] = trial[0, done]
-            active = active[~done & (ratio[active] < 1 - 1e-6)]
+        descend(is_scout)
+        while (stride := stride // 2) and (known := np.flatnonzero(np.isfinite(state[0]))).size:
+            new = stride * np.flatnonzero(np.isnan(state[0, ::stride]))
+            nearest = known[np.searchsorted((points[known[1:]] + points[known[:-1]]) / 2, points[new])]
+            trial, good = _newton(tangents, state[:, nearest], points[new], floor)
+            state[:, new[good]] = trial[:, good]
+        descend(np.isnan(state[0]) & ~is_scout)
+    return np.asarray(state[0, places])
+
+
+def _descend(
+    tangents: Sequence[Tangent], state: Complex, height: Array, z: Complex, floor: float
+) -> Complex:
+    """Follow the rows F and ω_j from ``height`` down to z, shortening each step that fails."""
+    height, ratio = height.copy(), np.full(z.shape, 0.25)
+    result, active = np.full(state.shape, np.nan, complex), np.arange(z.size)
+    for _ in range(_DESCENTS):
+        if not active.size:
+            break
+        lower = np.maximum(height[active] * ratio[active], z.imag[active])
+        trial, good = _newton(tangents, state[:, active], z.real[active] + 1j * lower, floor)
+        state[:, active[good]], height[active[good]] = trial[:, good], lower[good]
+        tried = np.minimum(np.maximum(ratio[active], lower / height[active] * ~good), 1)
+        ratio[active] = tried ** np.where(good, 1.5, 0.4)
+        done = good & (lower == z.imag[active])
+        result[:, active[done]] = trial[:, done]
+        active = active[~done & (ratio[active] < 1 - 1e-6)]
     return result
 
 
@@ -70,21 +96,33 @@ def _newton(
     tangents: Sequence[Tangent], state: Complex, z: Complex, floor: float
 ) -> tuple[Complex, Any]:
     """Return the rows F and ω_j at z, and where they were reached by contraction."""
-    moves = []
-    for _ in range(_NEWTON_STEPS):
-        points = [tangent(state[0], row) for tangent, row in zip(tangents, state[1:], strict=True)]
-        F, omega, slope, R, R_slope = np.swapaxes(points, 0, 1)
-        # z is any one ω plus the other R. The least ω keeps that accurate where F has a pole.
-        least = np.arange(len(F))[:, None] == abs(omega).argmin(axis=0)
-        terms, rates = np.where(least, omega, R), np.where(least, slope, R_slope)
-        common = state[0] - ((terms + rates * (state[0] - F)).sum(axis=0) - z) / rates.sum(axis=0)
-        before, state = state, np.vstack([common, omega + slope * (common - F)])
-        moves.append(abs(state - before))
-        if (settled := (moves[-1] <= 1e-6 * abs(state) + floor).all(axis=0)).all() and moves[1:]:
+    state, active = state.copy(), np.arange(z.size)
+    good, first = np.zeros(z.size, bool), np.zeros(z.size)
+    for count in range(_NEWTON_STEPS):
+        if not active.size:
             break
-    first, second = (move.max(axis=0) for move in moves[:2])
-    contracts = second <= 0.3 * first + 1e-6 * abs(state[0]) + floor
-    return state, settled & contracts & (state[1:].imag > 0).all(axis=0)
+        before = state[:, active]
+        state[:, active] = after = _step(tangents, before, z[active])
+        moves = abs(after - before)
+        if count == 0:
+            first = moves.max(axis=0)
+            continue
+        contracts = moves.max(axis=0) <= 0.3 * first[active] + 1e-6 * abs(after[0]) + floor
+        settled = (moves <= 1e-6 * abs(after) + floor).all(axis=0)
+        good[active] = contracts & settled
+        active = active[contracts & ~settled]
+    return state, good & (state[1:].imag > 0).all(axis=0)
+
+
+def _step(tangents: Sequence[Tangent], state: Complex, z: Complex) -> Complex:
+    """Return the rows F and ω_j at which the summands' tangents give z."""
+    points = [tangent(state[0], row) for tangent, row in zip(tangents, state[1:], strict=True)]
+    F, omega, slope, R, R_slope = np.swapaxes(points, 0, 1)
+    # z is any one ω plus the other R. The least ω keeps that accurate where F has a pole.
+    least = np.arange(len(F))[:, None] == abs(omega).argmin(axis=0)
+    terms, rates = np.where(least, omega, R), np.where(least, slope, R_slope)
+    common = state[0] - ((terms + rates * (state[0] - F)).sum(axis=0) - z) / rates.sum(axis=0)
+    return np.vstack([common, omega + slope * (common - F)])
 
 
 def is_stieltjes(z: Complex, S: Complex) -> bool:
