@@ -7,12 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from plefka_sym.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 Result = TypeVar("Result")
 Arguments = tuple[Any, ...]
@@ -60,7 +57,8 @@ def run_batches(
 def _submitter(executor: Executor, common: Arguments) -> Iterator[_Submit]:
     """Yield a function that submits a batch, after putting ``common`` within the workers' reach."""
     if _is_a(executor, "distributed.cfexecutor", "ClientExecutor"):
-        yield _dask_submitter(executor, common)
+        with _on_dask(executor, common) as submit:
+            yield submit
     elif common and _is_a(executor, "concurrent.futures.process", "ProcessPoolExecutor"):
         import pickle
         import tempfile
@@ -80,16 +78,22 @@ def _is_a(executor: Executor, module: str, name: str) -> bool:
     return isinstance(executor, getattr(sys.modules.get(module), name, ()))
 
 
-def _dask_submitter(executor: Any, common: Arguments) -> _Submit:
+@contextmanager
+def _on_dask(executor: Any, common: Arguments) -> Iterator[_Submit]:
     """Make ``common`` a task's result. Unlike scattered data, it outlives any loss of workers."""
     import dask.config
+    from dask.task_spec import TaskRef
 
+    key = _key("common")
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        shared = executor._client.submit(partial(tuple, common), key=_key("common"), pure=False)
-    # Inside a partial, Dask neither searches the arguments for its own keys nor hashes them.
-    return lambda function, batch: executor.submit(
-        partial(_call, function, batch), shared, key=_key("batch"), pure=False
-    )
+        shared = executor.submit(partial(tuple, common), key=key, pure=False)
+    try:
+        # Inside a partial, Dask neither searches the arguments for its own keys nor hashes them.
+        yield lambda function, batch: executor.submit(
+            partial(_call, function, batch), TaskRef(key), key=_key("batch"), pure=False
+        )
+    finally:
+        shared.cancel()
 
 
 def _key(name: str) -> str:

@@ -1,57 +1,86 @@
-"""Progress bars on stderr. They import rich only when they are shown."""
+"""One progress bar on stderr, with one time left, however many stages a job has.
+
+Rich is imported only when the bar is shown.
+"""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextvars import ContextVar
+from datetime import timedelta
 
-if TYPE_CHECKING:
-    from rich.progress import Progress, ProgressColumn
+Show = Callable[[str, float | None], None]
+"""Shows a label, and the seconds that a stage still needs if they are known."""
+
+_open: ContextVar[Show | None] = ContextVar("bar", default=None)
+
+
+@contextmanager
+def countdown(shown: bool) -> Iterator[Show]:
+    """Yield a function that shows a stage's own estimate, on the open bar or else on a new one."""
+    if not shown:
+        yield lambda label, left: None
+    elif show := _open.get():
+        yield show
+    else:
+        with _bar() as show, _showing(show):
+            yield show
+
+
+@contextmanager
+def followed_by(ratio: float) -> Iterator[None]:
+    """Tell any open bar that more work follows what runs inside, about ``ratio`` times as long."""
+    outer, start = _open.get(), time.monotonic()
+
+    def show(label: str, left: float | None) -> None:
+        assert outer
+        outer(label, None if left is None else left + ratio * (time.monotonic() - start + left))
+
+    with _showing(outer and show):
+        yield
 
 
 @contextmanager
 def progress_bar(shown: bool, label: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar on stderr, with the time left, by some of ``total``."""
-    if not shown:
-        yield lambda amount: None
-        return
-    with _display() as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
+    """Yield a function that advances a stage of even pace by some of ``total``."""
+    with countdown(shown) as show:
+        start, done = time.monotonic(), 0.0
+
+        def advance(amount: float) -> None:
+            nonlocal done
+            done += amount
+            show(label, (time.monotonic() - start) * max(total / done - 1, 0) if done else None)
+
+        advance(0)
+        yield advance
 
 
 @contextmanager
-def countdown(shown: bool) -> Iterator[Callable[[str, float | None], None]]:
-    """Yield a function that shows a label and the caller's own estimate of the seconds left."""
-    if not shown:
-        yield lambda label, left: None
-        return
-    from datetime import timedelta
+def _showing(show: Show | None) -> Iterator[None]:
+    token = _open.set(show)
+    try:
+        yield
+    finally:
+        _open.reset(token)
 
+
+@contextmanager
+def _bar() -> Iterator[Show]:
+    from rich.console import Console
     from rich.progress import Progress, TextColumn
 
     clock = TextColumn("{task.fields[left]}", style="progress.remaining")
-    with _display(*Progress.get_default_columns()[:-1], clock) as bar:
+    columns = *Progress.get_default_columns()[:-1], clock
+    console, start = Console(stderr=True), time.monotonic()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=1, left="")
 
         def show(label: str, left: float | None) -> None:
-            spent = bar.tasks[0].elapsed or 1e-9
-            share = 0 if left is None else spent / (spent + left)
+            spent = time.monotonic() - start
+            share = 0 if left is None else spent / (spent + left) if left else 1
             text = "-:--:--" if left is None else str(timedelta(seconds=round(left)))
             bar.update(task, description=label, completed=share, left=text)
 
         yield show
-
-
-def _display(*columns: ProgressColumn) -> Progress:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    return Progress(
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        speed_estimate_period=600,
-    )

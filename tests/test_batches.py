@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
@@ -74,17 +75,26 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert subprocess.check_output([sys.executable, script], text=True) == "3468 []\n"
 
 
-def test_each_step_has_its_bar(plefka, monkeypatch):
+def test_every_stage_moves_one_bar(plefka, monkeypatch):
     plefka("expand 11 --spins ising -o quiet.json")
     monkeypatch.setattr("plefka_sym.cli.options.shows_progress", lambda: True)
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "100"}.items():
         monkeypatch.setitem(os.environ, name, value)
+    bars = defaultdict(list)
+
+    def update(bar, task, description, completed, left):
+        bars[bar, task].append((description, completed))
+
+    monkeypatch.setattr("rich.progress.Progress.update", update)
     result = plefka("expand 11 --spins ising --format json")
     with open("quiet.json") as quiet:
         assert result.stdout == quiet.read()
-    for label in ("Weighing to order 11", "Listing the terms", "Writing 4,838 terms"):
-        last = result.stderr.rpartition(label)[2].partition("%")[0]
-        assert last.endswith(("100", " 99")), label
+    ((_, shown),) = bars.items()
+    labels = [label.partition(",")[0] for label, _ in shown]
+    assert [*dict.fromkeys(labels)] == ["Weighing to order 11", "Listing the terms", "Writing 4"]
+    # Until the last stage, there is always time left for it.
+    assert all(share < 0.8 for label, share in shown if not label.startswith("Writing"))
+    assert shown[-1][1] > 0.95
 
 
 @pytest.mark.parametrize("growth", [3, 9])

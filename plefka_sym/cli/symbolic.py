@@ -13,11 +13,13 @@ import click
 import plefka_sym as ps
 from plefka_sym.cli import options
 from plefka_sym.cli.workers import checkpoint_option, worker_options, workers
-from plefka_sym.cli.writing import writing_bar
+from plefka_sym.cli.writing import Writing
 from plefka_sym.errors import InputError
+from plefka_sym.progress import followed_by
 
 _SETTINGS = options.NUMBERS_MAY_BE_NEGATIVE
-_EXPANSION_FORMATS = ("text", "latex", "sympy", "json")
+_WRITING = {"text": 8, "latex": 12, "sympy": 50, "json": 0.3}
+"""The formats of an expansion, with about how long each takes to write, beside generating it."""
 
 
 @click.command(context_settings=_SETTINGS)
@@ -26,7 +28,7 @@ _EXPANSION_FORMATS = ("text", "latex", "sympy", "json")
 @click.option("--only", metavar="CLASS", help="Keep one class of diagrams, as in `diagrams`.")
 @options.sums_option
 @options.paper_options
-@options.format_option(*_EXPANSION_FORMATS)
+@options.format_option(*_WRITING)
 @options.output_option
 @worker_options
 @checkpoint_option
@@ -49,7 +51,7 @@ def expand(
     from plefka_sym.render.text.listings import series_lines
     from plefka_sym.series.theory import Theory
 
-    form = options.chosen_format(form, output, *_EXPANSION_FORMATS)
+    form = options.chosen_format(form, output, *_WRITING)
     theory = Theory.of(**spins)
     if distinct not in (None, theory.is_distinct):
         if form == "json":
@@ -59,25 +61,39 @@ def expand(
     options.check_orders(orders, order, form)
     if only:
         class_test(only)
-    with workers(jobs, is_large=order >= 11 and theory.has_recursion) as executor:
-        progress = order >= 11 and options.shows_progress()
-        phi = ps.expand(order, **spins, executor=executor, checkpoint=checkpoint, progress=progress)
-    phi = phi.select(only) if only else phi
-    if form == "sympy":
-        from plefka_sym.render.symbolic.script import script_lines
+    progress = order >= 11 and options.shows_progress()
+    with Writing(output, shown=progress) as writing:
+        with (
+            workers(jobs, is_large=order >= 11 and theory.has_recursion) as executor,
+            followed_by(_WRITING[form]),
+        ):
+            phi = ps.expand(
+                order, **spins, executor=executor, checkpoint=checkpoint, progress=progress
+            )
+        phi = phi.select(only) if only else phi
+        label = f"Writing {len(phi):,} terms"
+        if form == "sympy":
+            from plefka_sym.render.symbolic.script import script_lines
 
-        options.emit(script_lines(theory.potential, phi.to_sympy(distinct=distinct)), output)
-        return
-    if form == "json":
-        from plefka_sym.expansion.storage import Document
+            script = script_lines(theory.potential, phi.to_sympy(distinct=distinct))
+            options.emit(writing.watched(script, label, "Sum", len(phi)), output)
+        elif form == "json":
+            from plefka_sym.expansion.storage import Document
 
-        document = Document(phi.series)
-        with writing_bar(len(phi), ",", document.body.commas, output, shown=progress) as watched:
-            options.emit(watched(document.lines()), output)
-        return
-    lines = partial(series_lines, phi.series, distinct=distinct, orders=orders, classes=classes)
-    with writing_bar(len(phi), "sum", len(phi), output, shown=progress) as watched:
-        options.emit_formulas(lambda style: watched(lines(style)), form, output, width)
+            document = Document(phi.series)
+            options.emit(
+                writing.watched(document.lines(), label, ",", document.body.commas), output
+            )
+        else:
+            lines = partial(
+                series_lines, phi.series, distinct=distinct, orders=orders, classes=classes
+            )
+            options.emit_formulas(
+                lambda style: writing.watched(lines(style), label, "sum", len(phi)),
+                form,
+                output,
+                width,
+            )
 
 
 @click.command(context_settings=_SETTINGS)

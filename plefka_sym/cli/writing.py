@@ -1,33 +1,34 @@
-"""Writing a large expansion under a progress bar."""
+"""Writing a large expansion under the progress bar that generated it."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
+from plefka_sym.progress import countdown, progress_bar
 
-@contextmanager
-def writing_bar(
-    terms: int, mark: str, total: int, output: Path | None, *, shown: bool
-) -> Iterator[Callable[[Iterable[str]], Iterable[str]]]:
-    """Yield a function that passes an expansion's lines through, and moves a bar as they go.
 
-    ``mark`` is a string that recurs steadily, about ``total`` times. Where the lines scroll by on
-    the screen, there is no bar.
-    """
-    from plefka_sym.progress import progress_bar
+class Writing(ExitStack):
+    """Holds the bar open to the last line, or to the first if the lines scroll by on the screen."""
 
-    if not shown or (output is None and sys.stdout.isatty()):
-        yield lambda lines: lines
-        return
-    with progress_bar(True, f"Writing {terms:,} terms", total) as advance:
+    def __init__(self, output: Path | None, *, shown: bool) -> None:
+        super().__init__()
+        self._stays = shown and not (output is None and sys.stdout.isatty())
+        self.enter_context(countdown(shown))
 
-        def watched(lines: Iterable[str]) -> Iterator[str]:
+    def watched(self, lines: Iterable[str], label: str, mark: str, total: int) -> Iterable[str]:
+        """Pass lines through. ``mark`` is a string that recurs steadily, about ``total`` times."""
+        if not self._stays:
+            self.close()
+            return lines
+        advance = self.enter_context(progress_bar(True, label, total))
+
+        def passed() -> Iterator[str]:
             for line in lines:
                 yield line
-                if passed := line.count(mark):
-                    advance(passed)
+                if count := line.count(mark):
+                    advance(count)
 
-        yield watched
+        return passed()

@@ -3,33 +3,80 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from plefka_sym.diagrams.canonical import canonical_forms
-from plefka_sym.diagrams.rows import Ints, diagonal, groups, run_starts, slices, unique_rows
+from plefka_sym.diagrams.rows import Ints, diagonal, groups, run_starts, unique_rows
 from plefka_sym.diagrams.skeletons import degrees, edge_lists
 
 _PRIMES = np.array([n for n in range(2, 100) if all(n % d for d in range(2, n))])
 
 
-class Stretched(NamedTuple):
-    """Diagrams of one order, no two isomorphic."""
+@dataclass(frozen=True)
+class Paths:
+    """The edge lists of stretched skeletons, in a few bytes each. Indexing spells some out.
 
+    That gives the shape (count, order, 2). A skeleton's vertices keep their numbers, and come
+    first. In a bipartite diagram, each edge is written as (row, column).
+    """
+
+    slots: Ints
+    """For each skeleton, ``order`` rows: an edge's ends and the colour of the first, or zeros."""
     skeleton: Ints
-    """Which skeleton each came from."""
-    edges: Ints
-    """Shape (count, order, 2). The skeleton's vertices keep their numbers, and come first."""
-    automorphisms: Ints
+    lasts: Ints
+    """For each diagram, one bit for each edge: whether it is the last of its path."""
+    is_bipartite: bool
+
+    @classmethod
+    def joined(cls, parts: Sequence[Paths]) -> Paths:
+        """Concatenate one or more lists of the same order."""
+        starts = np.cumsum([0, *(len(x.slots) for x in parts)], dtype=np.int32)
+        skeleton = np.concatenate([x.skeleton + n for x, n in zip(parts, starts, strict=False)])
+        slots, lasts = (
+            np.concatenate(x) for x in zip(*((y.slots, y.lasts) for y in parts), strict=True)
+        )
+        return cls(slots, skeleton, lasts, parts[0].is_bipartite)
+
+    def __len__(self) -> int:
+        return len(self.skeleton)
+
+    def __getitem__(self, index: Any) -> Ints:
+        slots, lasts = self.slots.take(self.skeleton[index], axis=0), self.lasts[index]
+        count, order, _ = slots.shape
+        columns = np.ascontiguousarray(slots.reshape(count, 3 * order).T)
+        new = np.maximum(columns[::3], columns[1::3]).max(axis=0) + 1
+        edges = np.empty((order, 2, count), np.uint8)
+        row, opens = np.arange(count), np.ones(count, bool)
+        first, second, colours = (columns[n::3].ravel() for n in range(3))
+        tail = colour = np.zeros(count, np.uint8)
+        for n in range(order):
+            is_last = lasts >> n & 1 > 0
+            tail, head = np.where(opens, first[row], tail), np.where(is_last, second[row], new)
+            edges[n] = tail, head
+            if self.is_bipartite:
+                colour = np.where(opens, colours[row], 1 - colour)
+                edges[n] = np.where(colour, edges[n, ::-1], edges[n])
+            tail, opens, new, row = head, is_last, new + ~is_last, row + count * is_last
+        return np.ascontiguousarray(edges.transpose(2, 0, 1))
 
 
-def stretched(skeletons: Ints, order: int, *, bipartite: bool) -> Iterator[Stretched]:
-    """Yield, in batches, the diagrams with ``order`` edges that shorten to these skeletons.
+def stretchings(skeletons: Ints, order: int) -> int:
+    """Count the ways to stretch one of a stack's skeletons to ``order`` edges, symmetries aside."""
+    own = int(degrees(skeletons[:1]).sum()) // 2
+    return math.comb(order - 1, own - 1) if own > 1 else order == 1
 
-    In a bipartite diagram, colour 0 marks the rows, and the colours alternate along a path.
+
+def stretched(skeletons: Ints, order: int, *, bipartite: bool) -> tuple[Paths, Ints]:
+    """Return the diagrams of an order that shorten to these skeletons, and their automorphisms.
+
+    No two are isomorphic. In a bipartite diagram, colour 0 marks the rows, and the colours
+    alternate along a path.
     """
     edges = edge_lists(skeletons)
     count, slots, _ = edges.shape
@@ -44,26 +91,28 @@ def stretched(skeletons: Ints, order: int, *, bipartite: bool) -> Iterator[Stret
     symmetric = canonical_forms(skeletons).automorphisms > 1
     bits = 1 << np.arange(slots)
 
+    found = [(np.zeros(0, np.int32), np.zeros(0, np.uint32), np.zeros(0, np.int64))]
     for steps, rows in groups(np.where((spare >= 0) & (spare % step == 0), spare // step + 1, 0)):
         if not steps:
             continue
         shares = _compositions(steps - 1, slots)
         rises, used = (shares > np.roll(shares, 1, axis=1)) @ bits, (shares > 0) @ bits
-        for part in slices(np.full(len(rows), len(shares)), 1 << 17):
-            some = rows[part]
-            barred = (parallel[some] @ bits)[:, None] & rises
-            barred |= ((parallel & pendant)[some] @ bits)[:, None] & used
-            index, share = np.nonzero(barred == 0)
-            graph = some[index]
-            lengths = least[graph] + step * shares[share]
-            kept, automorphisms = _orbits(skeletons, edges, symmetric, graph, lengths)
-            graph, lengths = graph[kept], lengths[kept]
-            automorphisms *= _path_symmetries(lengths, parallel[graph], pendant[graph])
-            if slots == 2:  # A cycle can also turn.
-                automorphisms = automorphisms * order // 2
-            tails = colours[graph, :, 0] if bipartite else None
-            paths = _paths(edges[graph], lengths, skeletons.shape[1], tails)
-            yield Stretched(graph, paths, automorphisms)
+        barred = (parallel[rows] @ bits)[:, None] & rises
+        barred |= ((parallel & pendant)[rows] @ bits)[:, None] & used
+        index, share = np.nonzero(barred == 0)
+        graph = rows[index]
+        lengths = least[graph] + step * shares[share]
+        kept, automorphisms = _orbits(skeletons, edges, symmetric, graph, lengths)
+        graph, lengths = graph[kept], lengths[kept]
+        automorphisms *= _path_symmetries(lengths, parallel[graph], pendant[graph])
+        if slots == 2:  # A cycle can also turn.
+            automorphisms = automorphisms * order // 2
+        lasts = np.einsum("bs->b", 1 << np.cumsum(lengths + 1, axis=1, dtype=np.uint32) - 1)
+        found.append((graph.astype(np.int32), lasts, automorphisms))
+    graph, lasts, automorphisms = map(np.concatenate, zip(*found, strict=True))
+    table = np.zeros((count, order, 3), np.uint8)
+    table[:, :slots] = np.dstack([edges, colours[..., 0]])
+    return Paths(table, graph, lasts, bipartite), automorphisms
 
 
 @cache
@@ -100,20 +149,3 @@ def _path_symmetries(lengths: Ints, parallel: Ints, pendant: Ints) -> Ints:
     opens = run_starts(lengths) | ~parallel | (lengths == 0)
     run = slots + 1 - np.maximum.accumulate(opens * slots, axis=1)
     return np.asarray(run.prod(axis=1) << (pendant & (lengths > 0)).sum(axis=1))
-
-
-def _paths(edges: Ints, lengths: Ints, size: int, tail_colours: Ints | None) -> Ints:
-    """Put ``lengths`` new vertices on the edges; with colours, write each edge as (row, column)."""
-    count = len(edges)
-    pieces = lengths.ravel() + 1
-    result = np.repeat(edges.astype(np.uint8).reshape(-1, 2), pieces, axis=0)
-    is_last = np.zeros(len(result), bool)
-    is_last[np.cumsum(pieces, dtype=np.intp) - 1] = True
-    inner = np.flatnonzero(~is_last)
-    new = np.tile(size + np.arange(len(inner) // count), count)
-    result[inner, 1] = result[inner + 1, 0] = new
-    if tail_colours is not None:
-        start = np.cumsum(pieces, dtype=np.intp) - pieces
-        flip = (np.repeat(tail_colours.ravel() - start, pieces) + np.arange(len(result))) % 2 == 1
-        result[flip] = result[flip, ::-1]
-    return result.reshape(count, -1, 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -11,11 +12,14 @@ from numpy.typing import NDArray
 
 Ints: TypeAlias = NDArray[Any]
 
+_ODD = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9)
+"""The multipliers of SplitMix64 (Steele, Lea and Flood 2014), which mix bits well."""
+
 
 def scramble(values: Ints) -> Ints:
     """Map unsigned integers one-to-one to numbers that look random, keeping 0 fixed."""
     half = values.dtype.itemsize * 4
-    for odd in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+    for odd in _ODD:
         values = values * values.dtype.type(odd % (1 << 2 * half))
         values ^= values >> half
     return values
@@ -23,20 +27,13 @@ def scramble(values: Ints) -> Ints:
 
 def flat(rows: Ints) -> Ints:
     """Flatten every axis but the first, also when there are no rows."""
-    return rows.reshape(len(rows), int(np.prod(rows.shape[1:])))
-
-
-def row_bytes(*columns: Ints, multiple: int = 1) -> Ints:
-    """Lay the bytes of several arrays side by side, padded to a ``multiple`` of bytes a row."""
-    parts = [np.ascontiguousarray(flat(column)).view(np.uint8) for column in columns]
-    if padding := -sum(part.shape[1] for part in parts) % multiple:
-        parts.append(np.zeros((len(parts[0]), padding), np.uint8))
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    return rows.reshape(len(rows), math.prod(rows.shape[1:]))
 
 
 def as_keys(*columns: Ints) -> Ints:
     """View each row as one opaque item that sorts as its bytes do, and lists as ``bytes``."""
-    data = row_bytes(*columns)
+    parts = [*map(_bytes, columns)]
+    data = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     return data.view(f"V{data.shape[1]}")[:, 0]
 
 
@@ -45,17 +42,37 @@ def unique_rows(*columns: Ints) -> tuple[Ints, Ints]:
 
     Rows are grouped by a hash and then compared in full, so the result is exact.
     """
-    words = row_bytes(*columns, multiple=4).view(np.uint32)
-    salts = scramble(np.arange(1, words.shape[1] + 1, dtype=np.uint64))
-    digests = np.einsum("ij,j->i", words, salts)
-    order = np.argsort(digests)
-    opens = run_starts(digests[order])
-    first = np.minimum.reduceat(order, np.flatnonzero(opens))
-    inverse = np.empty(len(order), np.intp)
+    count = len(columns[0])
+    words = [word for column in columns for word in _words(column)]
+    digests = np.zeros(count, np.uint64)
+    for word in words:
+        digests += word
+        digests ^= digests >> 29
+        digests *= _ODD[0]
+    # With each row's index in its low bits, a plain sort does the work of a slower argsort.
+    low = np.uint64((1 << count.bit_length()) - 1)
+    digests &= ~low
+    digests |= np.arange(count, dtype=np.uint64)
+    digests.sort()
+    order, opens = (digests & low).view(np.intp), run_starts(digests | low)
+    first, inverse = order[opens], np.empty(count, np.intp)
     inverse[order] = np.cumsum(opens) - 1
-    if not np.array_equal(words.take(first[inverse], axis=0), words):
-        _, first, inverse = np.unique(as_keys(words), return_index=True, return_inverse=True)
+    if not all((word[first][inverse] == word).all() for word in words):
+        _, first, inverse = np.unique(as_keys(*columns), return_index=True, return_inverse=True)
     return first, inverse
+
+
+def _bytes(rows: Ints) -> Ints:
+    return np.ascontiguousarray(flat(rows)).view(np.uint8)
+
+
+def _words(rows: Ints) -> Iterator[Ints]:
+    """Yield the rows' bytes as columns of unsigned integers. The last one may overlap."""
+    data = _bytes(rows)
+    if length := data.shape[1]:
+        size = min(8, 1 << length.bit_length() - 1)
+        for start in (*range(0, length - size, size), length - size):
+            yield data[:, start : start + size].view(f"u{size}")[:, 0].copy()
 
 
 def run_starts(values: Ints) -> Ints:

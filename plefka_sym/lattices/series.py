@@ -20,11 +20,13 @@ from plefka_sym.lattices.geometry import HYPERCUBIC, Lattice, LatticeLike
 from plefka_sym.lattices.patches import patch_of
 from plefka_sym.lattices.sums import Uniform, lattice_sums
 from plefka_sym.lattices.thermodynamics import DiscreteLike, Series, Spin
+from plefka_sym.progress import countdown, followed_by
 from plefka_sym.series.theory import Theory
 from plefka_sym.weights.routes import check_reach, series_of, stacks_of
 
 MAX_DERIVATIVE = 40
 _D = sympy.Symbol("d")
+_SUMMING = 1.0  # About how long it takes to sum the terms on a lattice, beside generating them.
 
 
 def lattice_series(
@@ -73,8 +75,10 @@ def lattice_series(
     patch, sizes = patch_of(shape, order)
     if dimension is not None:
         sizes = [fmpq_poly([size(dimension)]) for size in sizes]
-    orders = stacks_of(series_of(theory, order, executor, checkpoint, progress))
-    sums = lattice_sums(orders, patch, sizes, executor, progress)
+    with countdown(progress):
+        with followed_by(_SUMMING):
+            orders = stacks_of(series_of(theory, order, executor, checkpoint, progress))
+        sums = lattice_sums(orders, patch, sizes, executor, progress)
     dimension = shape.steps.shape[1] if shape.offsets else dimension
     return LatticeSeries(shape, dimension, spin, order, "beta", sums)
 

@@ -38,7 +38,7 @@ def lattice_sums(
 ) -> list[Uniform]:
     """Return Φ_1 … Φ_k per site: Σ_G w_G × (embeddings per site) / |Aut G|."""
     numbers: dict[Edges, int] = {}
-    candidates = [list(_candidates(terms.edges, patch, numbers)) for terms in orders]
+    candidates = [list(_candidates(terms, patch, numbers)) for terms in orders]
     orbits = _orbits(list(numbers), patch, executor, progress)[:, : len(sizes)]
     # The embeddings of each graph, as the whole coefficients of a polynomial in the dimension.
     width = max(size.length() for size in sizes)
@@ -59,18 +59,17 @@ def lattice_sums(
 
 
 def _candidates(
-    edges: Ints, patch: Patch, numbers: dict[Edges, int]
+    terms: Stack, patch: Patch, numbers: dict[Edges, int]
 ) -> Iterator[tuple[Ints, Ints, Ints]]:
     """Yield, in batches, the terms whose degrees and cycles let them fit the lattice.
 
     With them come their simple graphs' places in ``numbers``, which grows, and the products of the
     factorials of their multiplicities.
     """
-    factorials = np.array([math.factorial(n) for n in range(edges.shape[1] + 1)])
     is_bipartite = patch.is_bipartite
-    for size, same in groups(edges.max(axis=(1, 2)) + 1):
+    for size, same in groups(terms.sizes):
         for index in np.array_split(same, len(same) // _TERMS_AT_ONCE + 1):
-            graphs = adjacency(edges[index], size, "symmetric")
+            graphs = adjacency(terms.take(index).edges, size, "symmetric")
             fits = np.count_nonzero(graphs, axis=2).max(axis=1) <= patch.graph.degrees[0]
             if is_bipartite:
                 fits &= ~_has_odd_cycle(graphs)
@@ -80,6 +79,7 @@ def _candidates(
             forms = canonical_forms(np.minimum(graphs, 1)).matrices
             first, inverse = unique_rows(forms)
             places = [numbers.setdefault(_edges(forms[n]), len(numbers)) for n in first]
+            factorials = np.array([math.factorial(n) for n in range(graphs.max() + 1)])
             repeats = factorials[graphs[:, *np.triu_indices(size, 1)]].prod(axis=1)
             yield index[fits], np.array(places)[inverse], repeats
 

@@ -68,6 +68,10 @@ class Stack(Protocol):
         """Every term's edges, in any numbering: shape (terms, order, 2)."""
 
     @property
+    def sizes(self) -> Ints:
+        """Every term's number of vertices."""
+
+    @property
     def automorphisms(self) -> Ints:
         """Every term's number of automorphisms."""
 

@@ -31,7 +31,7 @@ class Monomials(NamedTuple):
 
     def collected(self) -> Monomials:
         """Add up like terms, and drop those that cancel."""
-        first, inverse = unique_rows(self.owner.astype(np.int32), self.powers)
+        first, inverse = unique_rows(self.powers, self.owner)
         totals = np.zeros(len(first), self.coefficients.dtype)
         np.add.at(totals, inverse, self.coefficients)
         kept = np.sort(first[totals != 0])

@@ -17,6 +17,7 @@ Every step works on a whole stack of graphs.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -45,7 +46,7 @@ from plefka_sym.weights.dyson.splits import splits
 PROBE = 2
 """The colour of a probe. Colours 0 and 1 are the spin families of rows and columns."""
 _MEAN, _VARIANCE = 0, 1
-_PAIRS_AT_ONCE = 1 << 16
+_PAIRS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ class Sites:
 
     @property
     def width(self) -> int:
-        """The number of powers stored for a site: a multiple of 4, which copies fastest."""
-        return -(-max(map(len, self.variables)) // 4) * 4
+        """The number of powers stored for a site: an even number, which copies fastest."""
+        return -(-max(map(len, self.variables)) // 2) * 2
 
     @property
     def has_cut_vertices(self) -> bool:
@@ -150,13 +151,9 @@ class Recursion:
             vertices = np.nonzero(present[rows])[1].reshape(-1, size)
             compact = permuted(skeletons.take(rows, axis=0), vertices)
             distinct, copy = unique_rows(compact)
-            candidates = distinct[self.sites.may_count(compact.take(distinct, axis=0))]
-            forms = canonical_forms(compact.take(candidates, axis=0))
-            found, labels = np.full(len(rows), -1), np.zeros(vertices.shape, np.uint8)
-            found[candidates] = self._ids(forms.matrices)
-            labels[candidates] = np.argsort(forms.labels, axis=1)
-            ids[rows] = found[distinct[copy]]
-            places[rows[:, None], vertices] = labels.take(distinct[copy], axis=0)
+            forms = canonical_forms(compact.take(distinct, axis=0))
+            ids[rows] = self._ids(forms.matrices)[copy]
+            places[rows[:, None], vertices] = np.argsort(forms.labels, axis=1).take(copy, axis=0)
         ids[self._lengths(ids) == 0] = -1
         return Found(ids, places, on_path).take(inverse)
 
@@ -189,9 +186,13 @@ class Recursion:
         self.new = self.new.extended([Table(ids, Polynomials.of(terms, count))])
 
     def _ids(self, skeletons: Ints) -> Ints:
+        """Number canonical skeletons in the tables, or with −1 if they are known to vanish."""
         keys = as_keys(skeletons).tolist()
-        ids = np.array([self.known.ids.get(key, -1) for key in keys], np.intp)
-        absent = np.flatnonzero(ids < 0).tolist()
+        ids = np.fromiter(map(self.known.ids.get, keys, itertools.repeat(-1)), np.intp, len(keys))
+        absent = np.flatnonzero(ids < 0)
+        if not len(absent):
+            return ids
+        absent = absent[self.sites.may_count(skeletons[absent])]
         missing = {keys[n]: n for n in absent if keys[n] not in self.new.ids}
         wanted = skeletons[list(missing.values())]
         probe_ends = (degrees(wanted) * (diagonal(wanted) == PROBE)).sum(axis=1, dtype=np.intp)
@@ -209,19 +210,16 @@ class Recursion:
         count, size, _ = skeletons.shape
         colours = diagonal(skeletons)
         whole, i, j, c = _opened(skeletons)
-        graph, parts, ways = splits(whole, i, j)
+        graph, parts, ways, joints = splits(whole, i, j, cut_vertices=self.sites.has_cut_vertices)
         inside = degrees(parts)
         diagonal(parts)[:] = colours[graph]
         left = self.find(parts)
 
-        # The rest must touch k with at least b edge ends, and have no leaf anywhere else.
+        # The part and the rest must each touch k with at least b edge ends.
         outside = degrees(whole)[graph] - inside + (np.arange(size) == i[graph, None])
-        leaf = outside == 1
-        joins = (leaf.sum(axis=1, keepdims=True) == leaf) & (left.ids >= 0)[:, None]
         fixed = np.array([family.fixed for family in self.sites.families], np.uint8)
-        highest = (
-            np.minimum(np.minimum(inside, outside), fixed.take(colours, mode="clip")[graph]) * joins
-        )
+        highest = np.minimum(np.minimum(inside, outside), fixed.take(colours, mode="clip")[graph])
+        highest *= joints & (left.ids >= 0)[:, None]
         split, k, b = np.nonzero(highest[:, :, None] >= (1, 2))
         graph, b = graph[split], b + 1
         rests = whole.take(graph, axis=0) - parts.take(split, axis=0)

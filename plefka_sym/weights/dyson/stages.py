@@ -19,11 +19,15 @@ import numpy as np
 from plefka_sym.batches import Arguments, run_batches
 from plefka_sym.diagrams.rows import Ints, as_keys
 from plefka_sym.diagrams.skeletons import DOUBLE_EDGE, Stacks, grow, parent_batches, two_colourings
+from plefka_sym.progress import Show
 from plefka_sym.weights.dyson.forecast import Forecast
 from plefka_sym.weights.dyson.packed import Polynomials
 from plefka_sym.weights.dyson.recursion import Recursion, Sites, Table
 
-_SKELETONS_AT_ONCE = 1024
+_SKELETONS_AT_ONCE = 4096
+"""More would share more of their parts, but no longer fit the processor's cache."""
+_FEWEST_BATCHES, _SMALLEST_BATCH = 16, 256
+"""A small order is still cut up, to keep a few cores busy."""
 _MOST_BATCHES = 512
 """About how many batches an order may have. Some executors send the table with each."""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -37,7 +41,7 @@ class Stages:
         sites: Sites,
         executor: Executor | None,
         checkpoint: str | os.PathLike[str] | None,
-        show: Callable[[str, float | None], None],
+        show: Show,
     ) -> None:
         self.sites, self.top = sites, sites.degree
         self._executor, self._show = executor, show
@@ -117,6 +121,7 @@ def _batches(stacks: list[Ints]) -> list[tuple[Ints]]:
     """Cut stacks into batches, and mix those so that the first few take a typical time."""
     total = sum(map(len, stacks))
     size = _SKELETONS_AT_ONCE * -(-total // (_MOST_BATCHES * _SKELETONS_AT_ONCE))
+    size = max(min(size, total // _FEWEST_BATCHES), _SMALLEST_BATCH)
     batches = [(x[n : n + size],) for x in stacks for n in range(0, len(x), size)]
     return [batches[n] for n in np.argsort(np.arange(len(batches)) * _GOLDEN_RATIO % 1)]
 

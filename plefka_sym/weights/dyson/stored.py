@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from plefka_sym.diagrams.rows import as_keys, slices, unique_rows
+from plefka_sym.diagrams.rows import Ints, as_keys, slices, unique_rows
 from plefka_sym.series.series import Series
 from plefka_sym.series.theory import Theory
 from plefka_sym.weights.dyson.expanding import max_order
@@ -27,6 +27,8 @@ MEANING = (
 )
 FAULTS = (LookupError, TypeError, ValueError, OverflowError)
 """What reading a damaged document raises."""
+_AT_ONCE = 1 << 16
+"""The monomials of a batch. The checksum depends on it."""
 
 
 class Writer:
@@ -40,6 +42,7 @@ class Writer:
         is_used = np.zeros(len(self._table), bool)
         for terms in self._orders:
             is_used[terms.rows.weight] = True
+        self._numbers = (np.cumsum(is_used) - 1).astype("<i8")
         self._used, self._width = np.flatnonzero(is_used), max(map(len, self.variables))
 
     def arrays(self) -> Iterator[tuple[str, Iterator[str]]]:
@@ -53,9 +56,13 @@ class Writer:
     def content(self) -> Iterator[bytes]:
         """Yield the content and not its spelling, for a checksum."""
         for terms in self._orders:
-            weight, edges, automorphisms = terms.rows
-            yield np.searchsorted(self._used, weight).astype("<i8").tobytes()
-            yield edges.tobytes() + automorphisms.astype("<i8").tobytes()
+            rows = terms.rows
+            starts = range(0, len(terms), _AT_ONCE)
+            yield from (self._numbers[rows.weight[n : n + _AT_ONCE]].tobytes() for n in starts)
+            yield from (edges.tobytes() for _, edges, _ in rows.batches())
+            yield from (
+                rows.automorphisms[n : n + _AT_ONCE].astype("<i8").tobytes() for n in starts
+            )
         for batch in self._batches():
             yield np.array([batch.sites, batch.lengths], "<i8").tobytes()
             yield batch.powers[:, : self._width].tobytes()
@@ -70,31 +77,55 @@ class Writer:
         return in_terms + int((self._table.lengths * (self._table.sites + 1) + 1)[self._used].sum())
 
     def _batches(self) -> Iterator[Polynomials]:
-        parts = slices(self._table.lengths[self._used], 1 << 16)
+        parts = slices(self._table.lengths[self._used], _AT_ONCE)
         return (self._table.take(self._used[part]) for part in parts)
 
     def _term_lines(self) -> Iterator[str]:
-        for order, terms in enumerate(self._orders, 1):
-            line = f'{{"edges":[{",".join(["[%d,%d]"] * order)}],"automorphisms":%d,"weight":%d}}'
-            for start in range(0, len(terms), 8192):
-                weight, edges, automorphisms = terms.rows.take(slice(start, start + 8192))
-                numbers = np.searchsorted(self._used, weight)
-                table = np.column_stack((edges.reshape(len(edges), -1), automorphisms, numbers))
-                yield ",\n".join([line] * len(edges)) % tuple(table.ravel().tolist())
+        for terms in self._orders:
+            for weight, edges, automorphisms in terms.rows.batches():
+                pairs = edges.view("<u2")[..., 0]
+                cells = (
+                    np.full(len(edges), b'{"edges":['),
+                    _spelt(pairs[:, :-1], lambda x: f"[{x % 256},{x // 256}],"),
+                    _spelt(pairs[:, -1], lambda x: f"[{x % 256},{x // 256}]],"),
+                    _spelt(automorphisms, '"automorphisms":{},'.format),
+                    _spelt(self._numbers[weight], '"weight":{}}},\n'.format),
+                )
+                yield _text(as_keys(*(x.reshape(len(edges), -1) for x in cells)))[:-2]
 
 
 def _weight_lines(batch: Polynomials, site_powers: dict[bytes, int]) -> str:
     first, inverse = unique_rows(batch.powers)
     keys = as_keys(batch.powers[first]).tolist()
-    names = np.array([str(site_powers.setdefault(key, len(site_powers))) for key in keys], object)
-    monomials = iter(names[inverse].tolist())
-    coefficients = map(str, batch.coefficients.tolist())
-    lines = []
-    for sites, length in zip(batch.sites.tolist(), batch.lengths.tolist(), strict=True):
-        numbers = '","'.join(itertools.islice(coefficients, length))
-        indices = ",".join(itertools.islice(monomials, length * sites))
-        lines.append(f'{{"sites":{sites},"coefficients":["{numbers}"],"monomials":[{indices}]}}')
-    return ",\n".join(lines)
+    names = np.array([f"{site_powers.setdefault(key, len(site_powers))}," for key in keys], bytes)
+    coefficients = _lists(_spelt(batch.coefficients, '"{}",'.format), batch.lengths)
+    monomials = _lists(names[inverse], batch.lengths * batch.sites)
+    return ",\n".join(
+        f'{{"sites":{sites},"coefficients":[{numbers}],"monomials":[{indices}]}}'
+        for sites, numbers, indices in zip(
+            batch.sites.tolist(), coefficients, monomials, strict=True
+        )
+    )
+
+
+def _spelt(numbers: Ints, spell: Callable[[int], str]) -> Ints:
+    """Return each number's text, in bytes padded with zeros. Few are distinct, so spell those."""
+    distinct = np.unique(numbers)
+    texts = np.array([*map(spell, distinct.tolist())], bytes)
+    if numbers.dtype.itemsize > 2:
+        return np.asarray(texts[np.searchsorted(distinct, numbers)])
+    table = np.zeros(1 << 16, texts.dtype)
+    table[distinct] = texts
+    return np.asarray(table[numbers])
+
+
+def _lists(cells: Ints, lengths: Ints) -> list[str]:
+    """Join runs of cells, each of which ends in a comma, and leave out each run's last comma."""
+    return [x[:-1] for x in _text(np.insert(cells, np.cumsum(lengths), b"\n")).split("\n")[:-1]]
+
+
+def _text(cells: Ints) -> str:
+    return str(cells.tobytes().translate(None, b"\0"), "ascii")
 
 
 class Reader:

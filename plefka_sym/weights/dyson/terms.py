@@ -13,6 +13,7 @@ import numpy as np
 
 from plefka_sym.diagrams.diagram import Diagram, diagrams_of
 from plefka_sym.diagrams.numbering import adjacency, multiplicities
+from plefka_sym.diagrams.paths import Paths
 from plefka_sym.diagrams.rows import Ints, groups, slices, unique_rows
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term, Terms
@@ -30,18 +31,23 @@ class Rows(NamedTuple):
     """The terms of one order. A term's first vertices are the sites of its shared weight."""
 
     weight: Ints
-    edges: Ints
+    edges: Ints | Paths
     automorphisms: Ints
 
     @classmethod
-    def joined(cls, order: int, parts: Sequence[tuple[Ints, Ints, Ints]]) -> Rows:
+    def joined(cls, order: int, parts: Sequence[Rows]) -> Rows:
         """Concatenate batches of rows, if there are any."""
         none = (np.zeros(0, np.int64), np.zeros((0, order, 2), np.uint8), np.zeros(0, np.int64))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
     def take(self, index: Any) -> Rows:
         """Return the rows at an index, a slice or a mask."""
-        return Rows(*(column[index] for column in self))
+        return Rows(self.weight[index], self.edges[index], self.automorphisms[index])
+
+    def batches(self, size: int = 1 << 14) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """Yield the rows in turn, so that the edges of them all are never spelt out at once."""
+        for some in (slice(start, start + size) for start in range(0, len(self.weight), size)):
+            yield self.weight[some], self.edges[some], self.automorphisms[some]
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +148,7 @@ class PackedTerms(Terms):
 
     def __iter__(self) -> Iterator[Term]:
         kind = self.weights.theory.kind
-        for start in range(0, len(self), 2048):
-            numbers, edges, _ = self.rows.take(slice(start, start + 2048))
+        for numbers, edges, _ in self.rows.batches(2048):
             cores = self.weights.polynomials.sites[numbers].tolist()
             made = {}
             for size, index in groups(edges.max(axis=(1, 2)) + 1):
@@ -162,12 +167,13 @@ class PackedTerms(Terms):
 
     @property
     def sizes(self) -> Ints:
-        return np.asarray(self.edges.max(axis=(1, 2)) + 1)
+        sizes = (edges.max(axis=(1, 2)) + 1 for _, edges, _ in self.rows.batches())
+        return np.concatenate([np.zeros(0, np.uint8), *sizes])
 
     @property
     def edges(self) -> Ints:
         """Every term's edges, in no canonical numbering: shape (terms, order, 2)."""
-        return self.rows.edges
+        return self.rows.edges[:]
 
     @property
     def automorphisms(self) -> Ints:
@@ -184,7 +190,7 @@ class PackedTerms(Terms):
         ids, inverse = np.unique(self.rows.weight, return_inverse=True)
         amounts = _added(inverse, amounts)
         for part in slices(table.lengths[ids], 1 << 18):
-            terms = _at_equal_sites(table.take(ids[part]), int(self.edges.max()) + 1)
+            terms = _at_equal_sites(table.take(ids[part]), int(self.rows.edges[:1].max()) + 1)
             first, monomial = unique_rows(terms.powers)
             totals = _added(monomial, amounts[part][terms.owner] * terms.coefficients[:, None])
             yield from zip(
