@@ -95,25 +95,35 @@ def textbook_vamp(F, y, prior, noise, x, goal):
         centre = (m / v.mean() - b) / A
 
 
+def compare(F, x, prior, noise, rng, repeats):
+    """Alternate the default call with the baseline, and print the medians of their CPU times."""
+    y, channel = F @ x + np.sqrt(noise) * rng.normal(size=len(F)), ps.channels.Gaussian(noise)
+    times = np.zeros((repeats + 1, 2))
+    for row in times:
+        start = time.process_time()
+        solution = ps.solve(ps.GLM(F, y, prior, channel))
+        row[0], error = time.process_time() - start, np.mean((solution.mean - x) ** 2)
+        textbook_vamp(F, y, prior, noise, x, 1.01 * error)
+        row[1] = time.process_time() - start - row[0]
+    times = times[1:]  # The first pair pays for the imports.
+    (ours, theirs), ratios = np.median(times, axis=0), times[:, 1] / times[:, 0]
+    print(
+        f"{solution.method}, {solution.iterations} steps, {ours:.3g} s, error {error:.1e};",
+        f"baseline {theirs:.3g} s; ratio {np.median(ratios):.1f}",
+        f"({ratios.min():.1f} to {ratios.max():.1f})",
+        flush=True,
+    )
+
+
 def sensing():
     prior, rng = ps.priors.GaussBernoulli(0.1), np.random.default_rng(0)
-    for N in (4000, 400):
+    for N, repeats in ((4000, 5), (400, 41)):
         values = np.geomspace(1, 0.01, N // 2)
         skewed = ps.spectra.SingularValues(values / np.sqrt(np.mean(values**2)), (N // 2, N))
         x = prior.sample(N, rng=rng)
         for name, law in (("i.i.d.", ps.spectra.IID(0.5)), ("condition 100", skewed)):
-            F = law.sample(N, rng=rng)
-            y, channel = F @ x + rng.normal(size=N // 2) / 100, ps.channels.Gaussian(1e-4)
-            ours, solution = timed(lambda F=F, y=y, c=channel: ps.solve(ps.GLM(F, y, prior, c)), 2)
-            error = np.mean((solution.mean - x) ** 2)
-            theirs, _ = timed(
-                lambda F=F, y=y, x=x, e=error: textbook_vamp(F, y, prior, 1e-4, x, 1.01 * e)
-            )
-            print(
-                f"N = {N}, {name}: {solution.method} {ours:.2f} s,",
-                end=" ",
-            )
-            print(f"error {error:.1e}; baseline {theirs:.2f} s, ratio {theirs / ours:.1f}")
+            print(f"N = {N}, {name}:", end=" ")
+            compare(law.sample(N, rng=rng), x, prior, 1e-4, rng, repeats)
         F = ps.spectra.IID(1).sample(N, rng=rng)
         model = ps.GLM(F, np.sign(F @ x), prior, ps.channels.Sign())
         seconds, solution = timed(lambda model=model: ps.solve(model))

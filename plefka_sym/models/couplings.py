@@ -31,6 +31,8 @@ Vectors = Sequence[Array]
 
 MAX_DENSE_SIDE = 20_000
 """The longest side of a matrix that is factorised or inverted: 3.2 GB a copy."""
+STRIP = 1 << 15
+"""This many entries stay in a core's own cache, beside their squares."""
 
 
 def check_invertible(side: int) -> None:
@@ -47,7 +49,8 @@ class Block(NamedTuple):
     reactions: Vectors
     """The a that each site feels from the others."""
     log_det: float
-    solve: Callable[[Vectors], Vectors]
+    solve: Callable[[Vectors, Vectors], Vectors]
+    """``solve(m, x)`` is the block's inverse times Jm + x."""
     condition: float = 1.0
     """Its condition number on the range of F, where a stored factorisation shows that."""
 
@@ -85,6 +88,10 @@ class Coupling(ABC):
         """Multiply a vector of the other layer by the matrix of squared entries."""
         return self._product(self._squares.T if layer else self._squares, vector)
 
+    def moments_onto(self, layer: int, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """Return the mean and the variance of the field that independent sites put on a layer."""
+        return self.onto(layer, mean), self.squares_onto(layer, variance)
+
     @staticmethod
     def _product(matrix: Matrix, vector: Array) -> Array:
         return np.asarray(matrix @ vector)
@@ -117,10 +124,19 @@ class Coupling(ABC):
         return self.matrix * self.matrix
 
     @cached_property
+    def square_sums(self) -> list[Array]:
+        """For each layer, the sum of the squared entries at each of its sites."""
+        return self.split(self.squares_times(np.ones(sum(self.sizes))))
+
+    @cached_property
     def strength(self) -> float:
         """The sum of the squared entries."""
-        entries = self.matrix.data if is_sparse(self.matrix) else self.matrix.ravel("K")
-        return float(entries @ entries)
+        return float((entries := self._flat) @ entries)
+
+    @property
+    def _flat(self) -> Array:
+        """The entries, in any order, and perhaps without the zeros."""
+        return np.asarray(self.matrix.data) if is_sparse(self.matrix) else self.dense.ravel("K")
 
     @cached_property
     def dense(self) -> Array:
@@ -166,11 +182,9 @@ class Coupling(ABC):
     @cached_property
     def neighbours(self) -> float:
         """The effective number of entries that a site's field adds up."""
-        entries = self._squares.data if is_sparse(self._squares) else self._squares.ravel("K")
+        entries, scale = self._flat, 1 / (self.strength or 1)
         # A piece at a time, so that no second matrix is made.
-        shares = (
-            x / (self.strength or 1) for x in np.array_split(entries, len(entries) // 8192 + 1)
-        )
+        shares = (x * x * scale for x in np.array_split(entries, len(entries) // STRIP + 1))
         return float(
             1 / (sum(x @ x for x in shares) or 1) / np.sqrt(np.prod(self.matrix.shape, dtype=float))
         )
@@ -228,7 +242,11 @@ class Symmetric(Coupling):
         if gaps.min() <= 0:
             raise Inadmissible("the Gaussian block is not positive definite")
         reaction = np.asarray(-np.mean(values / gaps) / np.mean(1 / gaps))
-        return Block([reaction], np.log(gaps).sum(), lambda x: [vectors @ (x[0] @ vectors / gaps)])
+
+        def solve(m: Vectors, x: Vectors) -> Vectors:
+            return [vectors @ ((self.onto(0, m[0]) + x[0]) @ vectors / gaps)]
+
+        return Block([reaction], np.log(gaps).sum(), solve)
 
 
 def connected_parts(matrix: Matrix) -> Array:

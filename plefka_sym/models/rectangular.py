@@ -10,12 +10,14 @@ import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import Array, Matrix, is_sparse, to_dense
-from plefka_sym.models.couplings import Block, Coupling, Vectors, invert_block
+from plefka_sym.models.couplings import STRIP, Block, Coupling, Vectors, invert_block
 from plefka_sym.models.layers import Inadmissible
 
 _LARGEST_FACTORISED = 6000
 """Past this shorter side, a sparse matrix or an operator is solved by iteration."""
 _LARGEST_ARRAY = 1e8
+_LARGEST_CACHED = 1e6
+"""Past this many entries, squaring them anew is quicker than reading their squares from memory."""
 _LANCZOS_STEPS, _PROBED_ENTRIES = 60, 100_000
 
 
@@ -27,6 +29,31 @@ class Gram(NamedTuple):
     """How many eigenvalues each of the values stands for."""
     solve: Callable[[float, float, Array], Array]
     """``solve(p, q, x)`` is (p − q Gram)⁻¹ x."""
+
+
+def _tridiagonal(gram: Array) -> Gram:
+    """Overwrite a symmetric matrix with Q T Qᵀ, which costs a third as much as its eigenvectors.
+
+    T is tridiagonal. Q leaves the first entry alone, and is kept as its reflections.
+    """
+    from scipy.linalg import lapack
+
+    work = int(lapack.dsytrd_lwork(len(gram), lower=True)[0])
+    packed, diagonal, beside, scales, _ = lapack.dsytrd(
+        gram.T, lower=True, lwork=work, overwrite_a=True
+    )
+    # They start in the second row. This view of them spares a copy, and its last row is not read.
+    reflections = packed.ravel("F")[1 : 1 - len(gram)].reshape((len(gram), -1), order="F")
+
+    def rotated(transpose: str, x: Array) -> Array:
+        rest = lapack.dormqr("L", transpose, reflections, scales, x[1:], 1)[0]
+        return np.concatenate([x[:1], rest])
+
+    def solve(p: float, q: float, x: Array) -> Array:
+        band = -q * beside
+        return rotated("N", lapack.dgtsv(band, p - q * diagonal, band, rotated("T", x))[3])
+
+    return Gram(lapack.dsterf(diagonal, beside)[0], np.ones(len(gram)), solve)
 
 
 class Rectangular(Coupling):
@@ -50,6 +77,35 @@ class Rectangular(Coupling):
             )
         rows, columns = (np.zeros((size, size)) for size in self.sizes)
         return np.block([[rows, self.dense], [self.dense.T, columns]])
+
+    def energy(self, means: Vectors) -> float:
+        return float(means[0] @ self.onto(0, means[1]))
+
+    @property
+    def _is_in_strips(self) -> bool:
+        return isinstance(self.matrix, np.ndarray) and self.matrix.size > _LARGEST_CACHED
+
+    def squares_onto(self, layer: int, vector: Array) -> Array:
+        if self._is_in_strips:
+            return self.moments_onto(layer, vector, vector)[1]
+        return super().squares_onto(layer, vector)
+
+    def moments_onto(self, layer: int, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """Read a large array once for both products, a few of its rows in memory at a time."""
+        if not self._is_in_strips:
+            return super().moments_onto(layer, mean, variance)
+        side = int(self.matrix.flags.f_contiguous)
+        rows = self.matrix.T if side else self.matrix
+        height = -(-STRIP // rows.shape[1])
+        first, second = np.zeros((2, self.sizes[layer], *mean.shape[1:]))
+        for start in range(0, len(rows), height):
+            strip = rows[own := slice(start, start + height)]
+            if layer == side:
+                first[own], second[own] = strip @ mean, np.square(strip) @ variance
+            else:
+                first += strip.T @ mean[own]
+                second += np.square(strip).T @ variance[own]
+        return first, second
 
     def gram_times(self, vector: Array) -> Array:
         """Multiply by the smaller Gram matrix."""
@@ -101,14 +157,14 @@ class Rectangular(Coupling):
 
         wide = self.matrix if is_sparse(self.matrix) else self.dense
         wide = wide.T if self._short else wide
-        values, vectors = scipy.linalg.eigh(
-            to_dense(wide @ wide.T), driver="evd", overwrite_a=True, check_finite=False
+        gram = _tridiagonal(to_dense(wide @ wide.T))
+        if gram.values[0] >= 1e-11 * gram.values[-1]:
+            return gram
+        # Squaring F has lost its small singular values.
+        vectors, singular, _ = np.linalg.svd(
+            scipy.linalg.qr(to_dense(wide).T, mode="r")[0][: min(self.sizes)].T
         )
-        if values[0] < 1e-11 * values[-1]:  # Squaring F has lost its small singular values.
-            vectors, singular, _ = np.linalg.svd(
-                scipy.linalg.qr(to_dense(wide).T, mode="r")[0][: len(values)].T
-            )
-            values = np.where(singular > 1e-14 * singular[0], singular, 0) ** 2
+        values = np.where(singular > 1e-14 * singular[0], singular, 0) ** 2
         return Gram(
             values, np.ones(len(values)), lambda p, q, x: vectors @ (x @ vectors / (p - q * values))
         )
@@ -190,13 +246,14 @@ class Rectangular(Coupling):
 
     def _solver(
         self, kept: int, u: Any, v: Any, solve_kept: Callable[[Array], Array]
-    ) -> Callable[[Vectors], Vectors]:
+    ) -> Callable[[Vectors, Vectors], Vectors]:
         """Solve the block, given the Schur complement that eliminating the other layer leaves."""
         gone = 1 - kept
 
-        def solve(x: Vectors) -> Vectors:
-            near = solve_kept(x[kept] + self.onto(kept, v[gone] / u[gone] * x[gone]))
-            far = (x[gone] + self.onto(gone, v[kept] * near)) / u[gone]
+        def solve(m: Vectors, x: Vectors) -> Vectors:
+            force = x[gone] + self.onto(gone, m[kept])
+            near = solve_kept(x[kept] + self.onto(kept, m[gone] + v[gone] / u[gone] * force))
+            far = (force + self.onto(gone, v[kept] * near)) / u[gone]
             return [far, near] if kept else [near, far]
 
         return solve
@@ -210,10 +267,11 @@ def uniform_reactions(
     zeros = [size - min(sizes) for size in sizes]
     if gaps.min() <= 0 or any(n and x <= 0 for n, x in zip(zeros, u, strict=True)):
         raise Inadmissible("the Gaussian block is not positive definite")
-    reactions, log_det = [], counts @ np.log(gaps)
+    reactions, log_det, shares = [], counts @ np.log(gaps), counts / gaps
+    total, moment = shares.sum(), shares @ values
     for own, other in ((0, 1), (1, 0)):
-        trace = u[other] * counts @ (1 / gaps)
+        trace = u[other] * total
         if zeros[own]:
             trace, log_det = trace + zeros[own] / u[own], log_det + zeros[own] * np.log(u[own])
-        reactions.append(-v[other] * counts @ (values / gaps) / trace)
+        reactions.append(-v[other] * moment / trace)
     return reactions, float(log_det)

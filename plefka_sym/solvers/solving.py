@@ -26,10 +26,13 @@ from plefka_sym.solvers.mean_field.loop import Settings
 from plefka_sym.solvers.mean_field.starts import check_normalisable
 from plefka_sym.solvers.named import METHODS, batch, named
 from plefka_sym.solvers.regression.default import infer
-from plefka_sym.solvers.regression.suiting import contradiction, is_costly
+from plefka_sym.solvers.regression.suiting import contradiction, is_costly, is_large
 from plefka_sym.solvers.solution import Solution
 
-_TOLERANCE = 1e-9
+_STATISTICAL = 1e-3
+"""Of the posterior's standard deviation. Learning creeps on long after its steps are this small."""
+_NEGLIGIBLE = 0.5
+"""Of a method's own error. The steps largely cancel, so the answer is closer than their sum."""
 
 
 @overload
@@ -51,7 +54,7 @@ def solve(  # type: ignore[misc]
     spectrum: Any = None,
     start: Any = None,
     damping: float | None = None,
-    tolerance: float = _TOLERANCE,
+    tolerance: float | None = None,
     max_iterations: int = 1000,
     callback: Callable[[Iterate], object] | None = None,
     budget: float = BUDGET,
@@ -89,8 +92,9 @@ def solve(  # type: ignore[misc]
         accelerates when the residual stalls, and may try several starts.
     tolerance
         On the undamped residual: the largest change of a moment, in its layer's own units.
-        Left as it is, a run that learns parameters, or the default method on a large GLM, also
-        stops at a thousandth of the posterior's standard deviation.
+        Left out, it is 10⁻⁹, but two kinds of run stop sooner. One that learns parameters stops at
+        a thousandth of the posterior's standard deviation. The default method, on a GLM of 100
+        rows and columns or more, stops once its further steps are small beside its ``error``.
     max_iterations
         For each start.
     callback
@@ -132,13 +136,11 @@ def solve(  # type: ignore[misc]
         raise InputError(
             f"damping is the weight of the old iterate, from 0 to below 1, not {damping}"
         )
-    tolerance = float(reals(tolerance, "tolerance", "at least 0", 0))
-    settings = Settings(damping, tolerance, whole_number(max_iterations, "max_iterations", 1))
-    is_learning = any(layer.is_learning for layer in model.layers)
-    if tolerance == _TOLERANCE and (
-        is_learning or (method is None and model.is_inference and is_costly(model))
-    ):
-        settings = replace(settings, statistical=1e-3)
+    settings = replace(
+        _stopping(model, method, tolerance),
+        damping=damping,
+        max_iterations=whole_number(max_iterations, "max_iterations", 1),
+    )
     accuracy = float(reals(accuracy, "accuracy", "positive", 0))
     seconds = None if seconds is None else float(reals(seconds, "seconds", "positive", 0))
     budget = np.inf if budget == np.inf else float(reals(budget, "budget", "positive", 0))
@@ -172,6 +174,17 @@ def solve(  # type: ignore[misc]
                 f"{source.method} found no fixed point: {source.failure}{hint}", solution
             )
     return solution
+
+
+def _stopping(model: Model, method: str | None, tolerance: float | None) -> Settings:
+    """Return when an iteration stops."""
+    if tolerance is not None:
+        return Settings(tolerance=float(reals(tolerance, "tolerance", "at least 0", 0)))
+    if any(layer.is_learning for layer in model.layers):
+        return Settings(statistical=_STATISTICAL)
+    if method is None and model.is_inference and is_large(model):
+        return Settings(statistical=_STATISTICAL * is_costly(model), negligible=_NEGLIGIBLE)
+    return Settings()
 
 
 def _in_parts(model: Model, job: Job) -> tuple[Estimate, str]:

@@ -316,3 +316,34 @@ def test_a_subsampled_transform_needs_no_matrix():
 def test_bad_input(F, y, cause):
     with pytest.raises(ps.InputError, match=cause):
         ps.GLM(F, y, SPARSE, NOISY)
+
+
+@pytest.mark.parametrize("condition", [None, 100])
+def test_the_default_stops_within_its_error_unless_a_tolerance_is_given(condition):
+    F, x, noise = problem()
+    F = geometric(condition) if condition else F
+    model = ps.GLM(F, F @ x + noise, SPARSE, NOISY)
+    quick, strict = ps.solve(model), ps.solve(model, tolerance=1e-9)
+    assert strict.residual <= 1e-9
+    assert quick.converged
+    assert quick.iterations < 0.6 * strict.iterations
+    assert np.abs(quick.mean - strict.mean).max() < strict.error / 2
+    assert quick.log_partition == pytest.approx(strict.log_partition, abs=0.02)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_array_is_squared_in_strips(order, monkeypatch):
+    monkeypatch.setattr(rectangular, "_LARGEST_CACHED", 0)
+    F, rng = np.array(problem()[0], order=order), np.random.default_rng(0)
+    for layer, matrix in enumerate((F, F.T)):
+        m, v = rng.random((2, matrix.shape[1]))
+        found = rectangular.Rectangular(F).moments_onto(layer, m, v)
+        assert np.array(found) == pytest.approx(np.array([matrix @ m, matrix**2 @ v]))
+
+
+@pytest.mark.parametrize("rows", [2, 3, 50])
+def test_the_gram_matrix_is_solved_at_any_shift(rows):
+    F, x, _ = problem(rows=rows)
+    values, _, solve = rectangular.Rectangular(F).gram
+    assert values == pytest.approx(np.linalg.eigvalsh(F @ F.T))
+    assert (2 * np.eye(rows) + 3 * F @ F.T) @ solve(2, -3, F @ x) == pytest.approx(F @ x)

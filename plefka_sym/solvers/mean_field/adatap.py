@@ -102,8 +102,12 @@ class AdaTap(Consistency):
 
     def _whole_block(self, a: Array, v: Array) -> Block:
         inverse, reactions, log_det = self._newton(a, v, self._matrix)
-        split = self.coupling.split
-        return Block(split(reactions), log_det, lambda x: split(inverse @ np.concatenate(x)))
+        coupling = self.coupling
+
+        def solve(m: Vectors, x: Vectors) -> Vectors:
+            return coupling.split(inverse @ (coupling.times(np.hstack(m)) + np.hstack(x)))
+
+        return Block(coupling.split(reactions), log_det, solve)
 
     def _inference_block(self, coupling: Rectangular, a: Vectors, v: Vectors) -> Block:
         """Take the cavity reactions, which converge fastest, until they have once overshot."""
@@ -149,7 +153,8 @@ class AdaTap(Consistency):
             _, v, _, block = self._matched(self.tilts(state))
             root = np.sqrt(np.maximum(v[1], 1e-100 * v[1].max() or 1))
             probes = np.random.default_rng(0).choice([-1.0, 1.0], (32, len(root)))
-            images = [root * block.solve([0 * v[0], z / root])[1] for z in probes]
+            zeros = [0 * x for x in v]
+            images = [root * block.solve(zeros, [zeros[0], z / root])[1] for z in probes]
             return 1 - 1 / max(float(np.mean(np.square(images))), 1)
         return squared_correlation_number(self.covariance(state))
 

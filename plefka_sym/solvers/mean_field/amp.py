@@ -34,8 +34,9 @@ class Amp(Scheme):
         _, m, v = self.moments(last, self.tilts(state)[last])
         previous, tilts = state[self._ends[-1] :], []
         for n in range(last + 1):
-            a = -(self.beta**2) * self.coupling.squares_onto(n, v)
-            tilts.append(np.array([a, self.beta * self.coupling.onto(n, m) + a * previous]))
+            field, spread = self.coupling.moments_onto(n, m, v)
+            a = -(self.beta**2) * spread
+            tilts.append(np.array([a, self.beta * field + a * previous]))
             previous = m
             if n < last:
                 _, m, v = self.moments(n, tilts[n])

@@ -41,12 +41,9 @@ class Consistency(Scheme):
     def _cavities(self, tilts: Vectors) -> list[Array]:
         """Return the tilts that the block puts on the sites."""
         means, v, used, block = self._matched(tilts)
-        fields = self.coupling.fields(means)
         steps = block.solve(
-            [
-                self.beta * f + a * m - x[1]
-                for f, a, m, x in zip(fields, used, means, tilts, strict=True)
-            ]
+            [self.beta * m for m in means],
+            [a * m - x[1] for a, m, x in zip(used, means, tilts, strict=True)],
         )
         result = []
         for n, step in enumerate(steps):

@@ -28,6 +28,8 @@ class Step(NamedTuple):
     """The change from the state to the target, scaled so that its entries are comparable."""
     layers: tuple[Layer, ...] = ()
     """The laws at the state, which change while they are learned."""
+    doubt: float = 0.0
+    """The method's own largest error, in the units of the residual, if a step can tell it."""
 
 
 class Map(Protocol):
@@ -56,6 +58,7 @@ class Outcome(NamedTuple):
 _PLAIN, _FINISHING = Phase(0, 0, 8), Phase(0, 6, 8)
 _CYCLE = (Phase(0.5, 8, 20), Phase(0.6, 0, 50), Phase(0.8, 12, 30), Phase(0.9, 0, 120))
 _SHORTEST = 1e-6
+_WATCHED = 5  # Residuals, whose decay foretells the further ones.
 _MOST_REMEMBERED = 8_000_000  # Entries of earlier states.
 
 
@@ -68,6 +71,8 @@ class Settings:
     max_iterations: int = 1000
     statistical: float = 0.0
     """Also stop once a step is this small a part of the posterior's standard deviation."""
+    negligible: float = 0.0
+    """Also stop once all the further steps add up to this part of the method's own error."""
 
     def is_met(self, step: Step) -> bool:
         """Whether a step is small enough."""
@@ -98,9 +103,11 @@ def iterate(
     recent: deque[Step] = deque(maxlen=1)
     best = step = _finite(scheme, state)
     goal, waited = np.inf, 0
+    residuals: deque[float] = deque(maxlen=_WATCHED)
     for count in itertools.count(1):
         on_step(step)
-        if settings.is_met(step):
+        residuals.append(step.residual)
+        if settings.is_met(step) or _remaining(residuals) < settings.negligible * step.doubt:
             return Outcome(step, "")
         if count >= settings.max_iterations:
             break
@@ -125,6 +132,16 @@ def iterate(
                 return Outcome(step, f"no step is admissible: {cause}")
             step, waited = best, phase.patience
     return Outcome(step, f"the residual is {step.residual:.1e} after {count} iterations")
+
+
+def _remaining(residuals: deque[float]) -> float:
+    """Sum the steps from the last one on, as a geometric series. One lucky step does not count."""
+    if (
+        len(residuals) < _WATCHED
+        or (rate := (residuals[-1] / residuals[0]) ** (1 / (_WATCHED - 1))) >= 1
+    ):
+        return np.inf
+    return float(max(residuals[-1], rate * residuals[-2]) / (1 - rate))
 
 
 def _proposal(recent: deque[Step], damping: float) -> Array:
@@ -160,6 +177,6 @@ def _shortened(scheme: Map, last: Step, proposal: Array, damping: float) -> Step
 def _finite(scheme: Map, state: Array) -> Step:
     with np.errstate(all="ignore"):
         step = scheme.step(state)
-    if not (np.abs(step.target) < 1e150).all() or np.isnan(step.residual):
+    if not np.abs(step.target).max(initial=0) < 1e150 or np.isnan(step.residual):
         raise Inadmissible("the iteration has diverged")
     return step

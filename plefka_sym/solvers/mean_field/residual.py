@@ -19,7 +19,7 @@ def site_residual(before: Array, after: Array, change: Array, scale: float) -> f
     # A two-valued site's moments do not feel its a, but the Gaussian block does.
     mean, variance = np.abs(after - before).max(axis=1)
     reaction = np.abs(change[0] * before[1] ** 2).max()
-    return float(np.max([mean / scale, variance / scale**2, reaction / scale**2]))
+    return float(np.array([mean / scale, variance / scale**2, reaction / scale**2]).max())
 
 
 def channel_residual(tilt: Array, change: Array, minus_r: Array, prior_square: float) -> float:
@@ -27,11 +27,13 @@ def channel_residual(tilt: Array, change: Array, minus_r: Array, prior_square: f
 
     Its variance V counts against V plus the noise, or against rounding if there is no noise.
     """
-    square = max(np.mean(tilt[1] ** 2 - tilt[0]), 1e-12 * prior_square) or 1.0
-    r = np.abs(minus_r).mean()
+    square = max((tilt[1] @ tilt[1] - tilt[0].sum()) / len(minus_r), 1e-12 * prior_square) or 1.0
+    r = np.abs(minus_r).sum() / len(minus_r)
     precision = r / (1 + 1e-12 * square * r)
     variance, mean = np.abs(change).max(axis=1)
-    return float(np.max([mean * np.sqrt(max(1 / square, 1e-6 * precision)), variance * precision]))
+    return float(
+        np.maximum(mean * np.sqrt(max(1 / square, 1e-6 * precision)), variance * precision)
+    )
 
 
 def drift(old: Layer, new: Layer, first: Layer) -> float:
@@ -47,5 +49,5 @@ def drift(old: Layer, new: Layer, first: Layer) -> float:
 def weighted(change: Array, moments: Array) -> list[Array]:
     """Scale a change of a tilt by about its Fisher information, for comparing steps."""
     (a, b), (m, v) = change, moments
-    weight = v + 0.01 * v.mean()
+    weight = v + 0.01 * v.sum() / len(v)
     return [np.sqrt(weight) * (b - a * m), weight * a / 2]

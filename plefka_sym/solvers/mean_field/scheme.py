@@ -63,7 +63,7 @@ class Scheme(ABC):
         self.layers = list(layers)
         self._first, self._drift = layers, float(any(layer.is_learning for layer in layers))
         self._ends = [0, *itertools.accumulate(2 * layer.size for layer in layers)]
-        self._remembered: dict[int, tuple[Array, Array]] = {}
+        self._remembered: dict[int, tuple[bytes, Array]] = {}
 
     @abstractmethod
     def update(self, state: Array) -> Array:
@@ -88,11 +88,8 @@ class Scheme(ABC):
 
     def central_limit_doubt(self, state: Array) -> Doubt:
         """Estimate what a GLM loses by taking its cavities to be Gaussian."""
-        variances = self.reported(state)[1]
-        seen = np.clip(
-            self.tilts(state)[1][0] * variances, 0, 1
-        )  # The data's share of a precision.
-        return Doubt(central_limit_errors(self.model.fitted(self.layers), variances * seen), 0.0)
+        seen = _seen(self.tilts(state)[1], self.reported(state)[1])
+        return Doubt(central_limit_errors(self.model.fitted(self.layers), seen), 0.0)
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
         """Yield the reasons, other than that number, for which a fixed point is unstable."""
@@ -130,9 +127,9 @@ class Scheme(ABC):
 
     def moments(self, layer: int, tilt: Array) -> Array:
         """Return a layer's rows log z, m, v, … The last are kept, as the next step starts there."""
-        known = self._remembered.get(layer)
-        if known is None or not np.array_equal(known[0], tilt):
-            known = tilt.copy(), self.layers[layer].moments(tilt, self._cumulants)
+        known, key = self._remembered.get(layer), tilt.tobytes()
+        if known is None or known[0] != key:
+            known = key, self.layers[layer].moments(tilt, self._cumulants)
             self._remembered[layer] = known
         return known[1]
 
@@ -181,10 +178,10 @@ class Scheme(ABC):
 
     def step(self, state: Array) -> Step:
         """Update a state, and measure how far that moves its moments."""
-        before = [rows[1:3] for rows in self.all_moments(state)]
-        layers = tuple(self.layers)
-        if tilts := pinned_tilts(layers[0], layers[-1], self.coupling, before[-1]):
-            state = self.start(tilts)
+        tilts, layers = self.tilts(state), tuple(self.layers)
+        before = [self.moments(n, tilt)[1:3] for n, tilt in enumerate(tilts)]
+        if pinned := pinned_tilts(layers[0], layers[-1], self.coupling, before[-1]):
+            state = self.start(pinned)
             return Step(state, state, 0.0, 0.0, self.reported(state), 0 * state, layers)
         target = self.update(state)
         changes, targets = self.tilts(target - state), self.tilts(target)
@@ -204,8 +201,13 @@ class Scheme(ABC):
         direction = np.concatenate(
             [x for n in visible for x in residual.weighted(changes[n], before[n])]
         )
-        moments = np.hstack([before[n] for n in visible])
-        return Step(state, target, float(np.max(sizes)), floor, moments, direction, layers)
+        moments, doubt = np.concatenate([before[n] for n in visible], axis=1), 0.0
+        if self.model.is_inference:
+            largest = _seen(tilts[1], moments[1]).max()
+            doubt = float(central_limit_errors(self.model, largest)) / scale
+        return Step(
+            state, target, np.array(sizes).max().item(), floor, moments, direction, layers, doubt
+        )
 
     def _hidden_residual(self, tilt: Array, change: Array, minus_r: Array) -> float:
         return residual.channel_residual(tilt, change, minus_r, self._input_square)
@@ -276,6 +278,11 @@ class Scheme(ABC):
         count = self.coupling.neighbours
         size = np.sqrt(growth[-1] ** (1 / len(squares)) / max(count, 1))
         return float(max(count - 1, 0) * np.tanh(size) ** 2)
+
+
+def _seen(tilt: Array, variances: Array) -> Array:
+    """Return the variances, each times the data's share of its precision."""
+    return np.asarray(variances * (tilt[0] * variances).clip(0, 1))
 
 
 def _follow(tilt: Array, old: Any, new: Any) -> None:

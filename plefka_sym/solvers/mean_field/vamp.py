@@ -63,7 +63,7 @@ class Vamp(Consistency):
         )
 
     def _pooled(self, values: Array) -> Any:
-        return values.mean()
+        return values.sum() / len(values)
 
     def _resummed(self, law: Any, v: Vectors) -> Vectors:
         """Return the reactions −βR(βv), or −C(t)/v with t = β² v v′ for two layers."""
@@ -93,6 +93,9 @@ class Vamp(Consistency):
         return Block(*self._reactions(self.spectrum, u, v), block.solve)
 
     def _reactions(self, law: Any, u: Any, v: Any) -> tuple[list[Array], float]:
+        if law is None:
+            block = self.coupling.uniform(u, v)
+            return [*block.reactions], block.log_det
         values, weights = law.gram.quadrature()
         rows, columns = self.coupling.sizes
         counts = weights * columns
@@ -111,10 +114,13 @@ class Vamp(Consistency):
     def stability(self, state: Array) -> float:
         """Return the de Almeida-Thouless number, β² R′(βv) ⟨v_i²⟩ for one layer."""
         squares = [np.mean(rows[2] ** 2) for rows in self.all_moments(state)]
-        return self._feedback(state, self.spectrum or self.coupling.law, np.array(squares))
+        return self._feedback(state, self.spectrum, np.array(squares))
 
     def _feedback(self, state: Array, law: Any, squares: Array) -> float:
+        """Return that number under a law, or with None under the matrix's own spectrum."""
         v = [rows[2].mean() for rows in self.all_moments(state)]
+        if law is None and not self.model.is_inference:
+            law = self.coupling.law
         if len(v) == 1:
             return float(self.beta**2 * law.R_prime(self.beta * v[0]) * squares[0])
         if not np.all(squares > 1e-200):
@@ -143,4 +149,4 @@ class Vamp(Consistency):
             low, high = law.edge_stieltjes if len(v) == 1 else (-np.inf, law.critical_t)
             if not low < np.prod(self.beta * v) < high:
                 yield "the variance is beyond the spectral edge"
-        yield from self._condensation(self._feedback(state, self.coupling.law, v**2))
+        yield from self._condensation(self._feedback(state, None, v**2))

@@ -27,7 +27,7 @@ from plefka_sym.solvers.regression.factors import LEAST_NOISE
 from plefka_sym.solvers.regression.fitting import MOST_STEPS, Fit
 from plefka_sym.solvers.regression.linear import Linear, is_linear
 from plefka_sym.solvers.regression.linkage import has_linked_columns
-from plefka_sym.solvers.regression.suiting import appearance, choices
+from plefka_sym.solvers.regression.suiting import appearance, choices, is_large
 from plefka_sym.solvers.regression.supports import Supports
 from plefka_sym.solvers.sampling.running import estimates
 
@@ -37,8 +37,6 @@ _AT_ONCE = OPERATIONS_PER_SECOND
 """An exact sum of this cost is taken without trying anything else."""
 _TO_IMPROVE = 0.1
 """The share of the budget for sampling, where the assumptions of mean field hold."""
-_LARGE = 100
-"""Rows and columns, below which the theories of large matrices are not tried first."""
 
 
 def infer(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
@@ -51,7 +49,7 @@ def infer(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
     state, is_sound = None, False
     # A Gaussian prior is better served by the sums.
     if (model.is_log_concave and not model.prior.is_gaussian) or (
-        min(model.coupling.sizes) >= _LARGE and not has_linked_columns(model)
+        is_large(model) and not has_linked_columns(model)
     ):
         state, reason = _only_state(model, named)
         is_sound = not (state.failure or state.is_partial)

@@ -24,7 +24,7 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
     coupling = model.coupling
     if (coupling.is_operator and not coupling.is_factorised) or model.size == 1:
         return False
-    norms = np.sqrt(coupling.squares_onto(1, np.ones(coupling.sizes[0])))
+    norms = np.sqrt(coupling.square_sums[1])
     scales = 1 / np.where(norms > 0, norms, np.inf)
     if moments is None:
         sites = np.argsort(-abs(coupling.onto(1, model.y - model.y.mean()) * scales))[
@@ -55,10 +55,12 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
 def _units(coupling: Rectangular, sites: Array, scales: Array) -> Array:
     """Return some columns, of length 1, each as a row."""
     if isinstance(coupling.matrix, np.ndarray):
-        columns = coupling.matrix.take(sites.ravel(), axis=1)
+        rows = coupling.matrix.T[sites]
     else:
         columns = coupling.onto(0, 1.0 * (np.arange(len(scales))[:, None] == sites.ravel()))
-    return np.asarray((columns * scales[sites.ravel()]).T.reshape(*sites.shape, len(columns)))
+        rows = np.array(columns.T, float).reshape(*sites.shape, len(columns))
+    rows *= scales[sites][..., None]
+    return np.asarray(rows)
 
 
 def _cosines(coupling: Rectangular, rows: Array, sites: Array, scales: Array) -> Array:
@@ -70,7 +72,9 @@ def _cosines(coupling: Rectangular, rows: Array, sites: Array, scales: Array) ->
 
 def _has_close_pair(cosines: Array) -> bool:
     """For normal numbers, 9 medians are 6 standard deviations."""
-    return bool(cosines.max() > np.clip(9 * np.median(cosines), 0.2, 0.75))
+    top = cosines.max()
+    is_outlier = 2 * np.count_nonzero(cosines < top / 9) > cosines.size
+    return bool(top > (0.2 if is_outlier else 0.75))
 
 
 def _has_level(columns: Array) -> bool:
@@ -88,12 +92,13 @@ def _unexplained(
     step = max(
         min(_MOST_A_ROUND, coupling.sizes[0] // _ROWS_A_COLUMN, (len(scales) - 1) // _ROUNDS), 1
     )
-    others, rest = np.zeros((len(sites), 0, units.shape[1])), units
+    found, rest = np.empty((len(sites), _ROUNDS * step, units.shape[1])), units
     for done in range(_ROUNDS):
         cosines = _cosines(coupling, rest, sites, scales) if done else cosines
         chosen = np.argpartition(-cosines, step - 1)[:, :step]
-        is_other = (chosen != sites[:, None])[..., None]
-        others = np.concatenate([others, _units(coupling, chosen, scales) * is_other], axis=1)
+        others = found[:, : (done + 1) * step]
+        others[:, -step:] = _units(coupling, chosen, scales)
+        others[:, -step:][chosen == sites[:, None]] = 0
         gram = others @ others.swapaxes(1, 2) + 1e-12 * np.eye(others.shape[1])
         rest = (
             units - (np.linalg.solve(gram, others @ units[..., None]).swapaxes(1, 2) @ others)[:, 0]

@@ -17,6 +17,7 @@ PER_SITE_COST = 6e9
 PER_SITE_COST_OF_GLM = 1e7
 PER_SITE_LAST_RESORT = 3e11
 MOST_FACTORISED = 12_000
+_LARGE = 100
 _PROBES = 8
 _SECONDS_TO_PROVE = 10
 
@@ -114,7 +115,7 @@ def appearance(coupling: Coupling) -> Appearance:
     """Probe a matrix with random signs."""
     last = len(coupling.sizes) - 1
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (coupling.sizes[0], _PROBES))
-    rows, columns = (coupling.squares_onto(n, np.ones(coupling.sizes[last - n])) for n in (0, last))
+    rows, columns = coupling.square_sums[0], coupling.square_sums[last]
     if not rows.any():
         return Appearance(True, True)
     once = coupling.onto(last, probes)
@@ -153,6 +154,11 @@ def _repeats(sketches: Array) -> bool:
     cosines = np.abs(np.sum(units[1:] * units[:-1], axis=1))
     # Where most are, the matrix has rank 1, which its spectrum shows.
     return bool(0 < np.count_nonzero(cosines > 1 - 1e-7) < len(units) / 2)
+
+
+def is_large(model: Model) -> bool:
+    """Whether a GLM has enough rows and columns to try the theories of large matrices first."""
+    return min(model.coupling.sizes) >= _LARGE
 
 
 def is_costly(model: Model) -> bool:
