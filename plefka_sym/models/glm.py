@@ -130,7 +130,7 @@ class GLM(Model):
         elif self.has_intercept and channel.labels is None and not channel.is_even:
             own[1] = np.median(channel.likeliest_inputs(y))
         is_free = self.has_intercept and not channel.is_gaussian
-        return Observations(channel, own, y, is_free), Layer.of(prior, None, N)
+        return Observations(channel, own, y, is_free), Layer.of(prior, None, N, self._labels)
 
     def parts(self, *, hollow: bool) -> tuple[tuple[Layer, ...], Coupling]:
         """Give unknown parameters their starting values, from the size of y.

@@ -16,6 +16,7 @@ import numpy as np
 from plefka_sym.channels import Channel, Likelihood
 from plefka_sym.channels.base import probes
 from plefka_sym.errors import InputError
+from plefka_sym.labels import Labels, aligned, named
 from plefka_sym.matrices import Array
 from plefka_sym.priors import Categorical, Prior
 from plefka_sym.priors.parameters import reals, require
@@ -59,12 +60,19 @@ class Layer:
         return bool(np.allclose(small, large))
 
     @classmethod
-    def of(cls, prior: Any, fields: Any, size: int, name: str = "fields") -> Layer:
-        """Check a user's prior and fields for ``size`` sites."""
+    def of(
+        cls, prior: Any, fields: Any, size: int, labels: Labels = None, name: str = "fields"
+    ) -> Layer:
+        """Check a user's prior and fields for ``size`` sites, and match their labels."""
         if not isinstance(prior, Prior):
             raise InputError(
                 f"a prior must come from plefka_sym.priors, as Ising() does, not {prior!r}"
             )
+        values = aligned(fields, labels, f"the {name}", size)
+        return cls._checked(prior.matched(labels or named(fields).rows), values, size, name)
+
+    @classmethod
+    def _checked(cls, prior: Any, fields: Any, size: int, name: str) -> Layer:
         if prior.sites not in (None, size):
             raise InputError(
                 f"the prior has parameters for {prior.sites} sites, but there are {size}"
@@ -182,7 +190,7 @@ class Indicators(Layer):
     """Categorical sites, as the indicators of their states. A field of −∞ forbids a state."""
 
     @classmethod
-    def of(cls, prior: Any, fields: Any, size: int, name: str = "fields") -> Layer:
+    def _checked(cls, prior: Any, fields: Any, size: int, name: str) -> Layer:
         if prior.sites not in (None, size):
             raise InputError(f"the prior has a q for {prior.sites} sites, but there are {size}")
         try:

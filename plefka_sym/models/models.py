@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.interactions import Interactions, Table, as_interactions
-from plefka_sym.labels import Labels, aligned, chosen, named, square
+from plefka_sym.labels import Labels, Named, aligned, chosen, named, square
 from plefka_sym.matrices import Array, Matrix, as_matrix, as_symmetric, is_sparse, is_triangular
 from plefka_sym.models.couplings import Coupling, Symmetric
 from plefka_sym.models.interacting import Blocks, Products
@@ -43,6 +43,17 @@ class Model:
     def has_labels(self) -> bool:
         """Whether the input named the sites."""
         return chosen(self._labels) is not None
+
+    def in_order(self, means: Any, name: str) -> Any:
+        """Match some means to the sites by label. A batch has them in its columns, or its items."""
+        table = named(means)
+        if table.columns and len(self.shape) == 1:
+            return aligned(Named(table.values.T, table.columns), self._labels, name).T
+        if isinstance(means, list | tuple) and any(
+            isinstance(x, Mapping) or named(x).rows for x in means
+        ):
+            return [self.in_order(x, name) for x in means]
+        return aligned(means, self._labels, name, self.size)
 
     @property
     def beta(self) -> float:
@@ -141,8 +152,8 @@ class _OneLayer(Model):
         (old,), prior = self.layers, prior or self.prior
         if getattr(prior, "states", None) != getattr(old.law, "states", None):
             raise InputError(f"these couplings are for {old.law.describe()}, not for {prior!r}")
-        fields = aligned(fields, self._labels, "the fields", self.size)
-        layer = type(old).of(prior, self.fields if fields is None else fields, self.size)
+        fields = self.fields if fields is None else fields
+        layer = type(old).of(prior, fields, self.size, self._labels)
         return copy.copy(self)._set([layer], self.beta if beta is None else beta)
 
     def parts(self, *, hollow: bool) -> tuple[tuple[Layer, ...], Coupling]:
@@ -199,14 +210,13 @@ class Pairwise(_OneLayer):
             if extra := given.tables.keys() - {2}:
                 raise InputError(f"categorical sites couple in pairs, not {extra.pop()} at a time")
             given.check_components(prior.states)
-            fields = aligned(fields, self._labels, "the fields", given.size)
-            given = _sized(given, prior, np.shape(fields)[:-1])
+            table = aligned(fields, self._labels, "the fields", given.size)
+            given = _sized(given, prior, np.shape(table)[:-1])
             self.coupling = Blocks(given, prior.states)
-            self._set([Indicators.of(prior, fields, given.size)], beta)
+            self._set([Indicators.of(prior, fields, given.size, self._labels)], beta)
         else:
             self.coupling = Symmetric(_frozen(as_symmetric(J, symmetrise=symmetrise)))
-            fields = aligned(fields, self._labels, "the fields", size := self.coupling.sizes[0])
-            self._set([Layer.of(prior, fields, size)], beta)
+            self._set([Layer.of(prior, fields, self.coupling.sizes[0], self._labels)], beta)
             if not symmetrise:
                 self._check_not_qubo(J)
 
@@ -266,8 +276,8 @@ class ManyBody(_OneLayer):
     ) -> None:
         given = as_interactions(interactions, scalars=True)
         given.check_components(None)
-        fields = aligned(fields, None, "the fields", given.size)
-        self.interactions = given = _sized(given, prior, np.shape(fields)[:1])
+        shape = np.shape(aligned(fields, None, "the fields", given.size))
+        self.interactions = given = _sized(given, prior, shape[:1])
         if given.tables.keys() <= {2}:
             import scipy.sparse
 
@@ -362,9 +372,8 @@ class Bipartite(Model):
             raise InputError(
                 "priors and fields must be pairs: for the rows of F, then for its columns"
             )
-        names = ("the row fields", "the column fields")
-        fields = map(aligned, fields, self._sides, names, self.coupling.sizes)
-        return list(map(Layer.of, priors, fields, self.coupling.sizes, names))
+        names = ("row fields", "column fields")
+        return list(map(Layer.of, priors, fields, self.coupling.sizes, self._sides, names))
 
     def describe(self) -> str:
         rows, columns = (x.law.describe() for x in self.layers)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from functools import wraps
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from plefka_sym.errors import InputError
+from plefka_sym.labels import Labels, aligned, named
 from plefka_sym.numerics.quadrature import panels
 from plefka_sym.priors.cumulants import moments_from, normalise
 from plefka_sym.priors.parameters import Array, Parametrised, Seed, require
@@ -52,6 +55,42 @@ class Prior(Parametrised, ABC):
     """
 
     sites: int | None = None
+    _shared_axes = 0
+    """The axes of a parameter that all sites share."""
+    _arguments: dict[int | str, Any] | None = None
+    """What built the prior, by place or by keyword, if any of it had labels."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Make any constructor keep labelled arguments, which only a model can put in order."""
+        super().__init_subclass__(**options)
+        if (build := vars(cls).get("__init__")) is None:
+            return
+
+        @wraps(build)
+        def keeping(self: Prior, /, *args: Any, **keywords: Any) -> None:
+            build(self, *args, **keywords)
+            given: dict[int | str, Any] = dict([*enumerate(args), *keywords.items()])
+            has_labels = any(named(x).rows for x in given.values())
+            # A subclass may be a frozen dataclass.
+            vars(self)["_arguments"] = copy.deepcopy(given) if has_labels else None
+
+        cls.__init__ = keeping  # type: ignore[method-assign]
+
+    def matched(self, labels: Labels) -> Self:
+        """Return the prior with any labelled parameters of its sites in the order of ``labels``.
+
+        Without those, the first such parameter gives the order.
+        """
+        if not (self._arguments and self.sites):
+            return self
+        given = dict(self._arguments)
+        for key, value in given.items():
+            rows = named(value).rows
+            if rows and len(rows) == self.sites and np.ndim(value) > self._shared_axes:
+                given[key] = aligned(value, labels, "the prior's parameters")
+                labels = labels or rows
+        args = [x for key, x in given.items() if isinstance(key, int)]
+        return type(self)(*args, **{key: x for key, x in given.items() if isinstance(key, str)})
 
     @abstractmethod
     def tilted(self, a: ArrayLike, b: ArrayLike, order: int = 2) -> Array:
@@ -202,7 +241,7 @@ class Prior(Parametrised, ABC):
         if len(set(lengths.values())) > 1:
             found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
             raise InputError(f"parameters must agree on the number of sites, but {found}")
-        self.sites = next(iter(lengths.values()), None)
+        self.sites, self._shared_axes = next(iter(lengths.values()), None), axes
 
     def _broadcast(self, a: ArrayLike, b: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
         """Return a and b as arrays, and the shape that they have together with the sites."""

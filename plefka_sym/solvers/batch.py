@@ -11,6 +11,7 @@ import numpy as np
 
 from plefka_sym.errors import ConvergenceError
 from plefka_sym.matrices import Array
+from plefka_sym.models.models import Model
 from plefka_sym.solvers.gradients import Gradient, series_gradient
 from plefka_sym.solvers.history import History
 from plefka_sym.solvers.mean_field.ascent import Ends
@@ -25,6 +26,7 @@ class Solutions(Sequence[Solution]):
     The arrays have a row, or an entry, for each start.
     """
 
+    model: Model
     mean: Array
     variance: Array
     converged: Array
@@ -50,6 +52,7 @@ class Solutions(Sequence[Solution]):
             return series_gradient(tap, [tilt[:, rows] for tilt in ends.tilts])
 
         return cls(
+            tap.model,
             mean,
             variance,
             ends.converged,
@@ -78,7 +81,16 @@ class Solutions(Sequence[Solution]):
         mean, variance, converged, iterations, residual = (
             np.array([getattr(x, name) for x in solutions]) for name in names
         )
-        return cls(mean, variance, converged, iterations, residual, solutions.__getitem__, gradient)
+        return cls(
+            solutions[0].model,
+            mean,
+            variance,
+            converged,
+            iterations,
+            residual,
+            solutions.__getitem__,
+            gradient,
+        )
 
     @cached_property
     def log_partition(self) -> Array:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from plefka_sym.errors import InputError
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.matrices import Array
@@ -111,7 +113,12 @@ def _scheme(
 
 def _tilts(scheme: Scheme, start: Any, means: Array | None) -> Vectors | None:
     """Turn a user's start into tilts: a solution's own, if it has any that fit."""
-    if isinstance(start, Solution) and start.model.coupling.sizes == scheme.coupling.sizes:
+    if (
+        isinstance(start, Solution)
+        and means is not None
+        and start.model.coupling.sizes == scheme.coupling.sizes
+        and np.array_equal(start.mean.ravel(), means)  # Matching the labels moved no site.
+    ):
         with suppress(InputError):
             return start.tilts
     return None if means is None else tilts_at(scheme, means)

@@ -11,6 +11,7 @@ import numpy as np
 from plefka_sym.errors import ConvergenceError, InputError, one_of, whole_number
 from plefka_sym.evaluation.sums import BUDGET
 from plefka_sym.expansion.expansion import Expansion
+from plefka_sym.labels import Named
 from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model, Pairwise
@@ -85,8 +86,8 @@ def solve(  # type: ignore[misc]
     spectrum
         For ``vamp``: a law whose R-transform replaces that of the matrix's own eigenvalues.
     start
-        An earlier solution, or an array of means. With a mean-field method, a batch of means, one
-        a row, gives :class:`Solutions`.
+        An earlier solution, or means, which are matched by label as fields are. With a mean-field
+        method, a batch of means, one a row, gives :class:`Solutions`.
     damping
         The weight of the old iterate, so 0 is the plain iteration. Left out, the loop damps and
         accelerates when the residual stalls, and may try several starts.
@@ -205,9 +206,17 @@ def _in_parts(model: Model, job: Job) -> tuple[Estimate, str]:
     return pieces.Joined(model, is_alone, parts), max(reasons)[1]
 
 
+def _labelled(means: Array, source: Model) -> Array | Named:
+    return Named(means, source.labels) if source.has_labels else means
+
+
 def _start_means(model: Model, start: Any) -> Array:
     """Return a flat row of means, or a batch of them."""
-    given = start.mean if isinstance(start, Solution | Solutions) else start
+    if isinstance(start, Solutions):
+        start = [_labelled(x, start.model) for x in start.mean]
+    elif isinstance(start, Solution):
+        start = _labelled(start.mean, start.model)
+    given = model.in_order(start, "the starting means")
     means = reals(given, "start", dimensions=len(model.shape) + 1)
     if means.shape[1:] == model.shape and len(means):
         return means.reshape(len(means), -1)

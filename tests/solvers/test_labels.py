@@ -123,3 +123,39 @@ def test_energies_from_files(plefka):
     assert "vartype=SPIN" in plefka("solve Q.coo", status=2).output
     Path("Q.coo").write_text(f"# vartype=SPIN\n{lines}")
     check(solved("Q.coo"), (-1, 1), lambda x: x @ np.triu(Q, 1) @ x + Q.diagonal() @ x)
+
+
+def test_a_priors_parameters_are_matched_by_label():
+    priors, width = ps.priors, pd.Series([0.1, 0.2, 0.3, 0.4], NAMES)
+    plain, table = H.to_numpy(), pd.DataFrame({"low": H, "high": H + width})
+    prior, F = priors.Gaussian(H[::-1], variance=width.iloc[[1, 0, 3, 2]]), J.reset_index(drop=True)
+    for found in (
+        ps.Pairwise(J, prior).prior,
+        ps.Pairwise(J).replace(prior=prior).prior,
+        ps.Pairwise(J.to_numpy(), prior, fields=H).prior,
+        ps.Pairwise(J.to_numpy(), priors.Gaussian(H, width[::-1])).prior,
+        ps.Pairwise(J, priors.Gaussian(plain, width[::-1])).prior,
+        ps.Bipartite(F, (priors.Ising(), prior)).priors[1],
+        ps.GLM(F, plain, prior, ps.channels.Gaussian(1)).prior,
+    ):
+        assert (found.mean.tolist(), found.variance.tolist()) == (H.tolist(), width.tolist())
+    # A Series of components is no list of sites.
+    two = ps.Pairwise(J, priors.Discrete(table[::-1], pd.Series([1, 3], table.columns))).prior
+    assert np.array_equal(two.parameters["values"], table)
+    assert two.weights.tolist() == [1, 3]
+    counts = priors.Categorical(pd.Series([2, 2, 2, 3], NAMES)[::-1])
+    assert (ps.solve(ps.Pairwise(J, counts)).mean[:, 2] > 0).tolist() == [0, 0, 0, 1]
+    with pytest.raises(ps.InputError, match="parameters lack the label 'd'"):
+        ps.Pairwise(J, priors.Gaussian(H.rename({"d": "e"})))
+
+
+def test_a_start_is_matched_by_label():
+    pattern = pd.Series([1.0, 1, -1, -1], NAMES)
+    couplings = pd.DataFrame(np.outer(pattern, pattern) - np.eye(4), NAMES, NAMES)
+    model, mirrored = ps.Pairwise(couplings), ps.Pairwise(couplings.iloc[::-1, ::-1])
+    earlier, back = ps.solve(mirrored, order=1, start=pattern), pattern[::-1]
+    batch = ps.solve(mirrored, order=1, start=[pattern, pattern])
+    for start in (back, back.to_dict(), earlier, batch, back.to_frame().T, [back.to_dict()]):
+        assert (ps.solve(model, order=1, start=start).mean * pattern.to_numpy() > 0.9).all()
+    with pytest.raises(ps.InputError, match="starting means lack the label 'd'"):
+        ps.solve(model, order=1, start=pattern[:3])
