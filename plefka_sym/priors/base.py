@@ -74,7 +74,7 @@ class Prior(Parametrised, ABC):
             # A subclass may be a frozen dataclass.
             vars(self)["_arguments"] = copy.deepcopy(given) if has_labels else None
 
-        cls.__init__ = keeping  # type: ignore[method-assign]
+        cls.__init__ = keeping  # type: ignore[assignment, method-assign]
 
     def matched(self, labels: Labels) -> Self:
         """Return the prior with any labelled parameters of its sites in the order of ``labels``.
