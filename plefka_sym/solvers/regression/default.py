@@ -103,37 +103,43 @@ def regress(model: GLM, job: Job, named: Named | None, state: Estimate | None = 
 
     Without ``named`` the answer is sampled, whatever else it might cost.
     """
-    runs, fits = [], [*Fit.each(model)]
+    runs: list[tuple[Estimate, Iterator[Estimate]]] = []
+    fits = [*Fit.each(model)]
     for fit in fits:
         with suppress(Unsuitable, StopIteration):
-            run = _estimates(fit, job, named, state)
+            rival = max((_merit(x) for x, _ in runs), default=-np.inf)
+            run = _estimates(fit, job, named, state, rival)
             runs.append((next(run), run))
     if not runs:
         raise Unsuitable(
             "this posterior has too many sites that are not zero to sample within the "
             "budget, or too little noise"
         )
-    # Where the evidence cannot tell, the sampled start wins, as it claims less of each column.
-    first, rest = max(runs, key=lambda x: x[0].log_partition + 2 * x[0].log_partition_error)
+    first, rest = max(runs, key=lambda x: _merit(x[0]))
     found = deque(chain([first], rest), maxlen=1)[0]
     # The factors follow one peak of each row's likelihood.
     found.is_partial = len(runs) < len(fits) or not model.observations.is_log_concave
     return found
 
 
+def _merit(found: Estimate) -> float:
+    """Where the evidence cannot tell, the sampled start wins, as it claims less of each column."""
+    return found.log_partition + 2 * found.log_partition_error
+
+
 def _estimates(
-    fit: Fit, job: Job, named: Named | None, state: Estimate | None
+    fit: Fit, job: Job, named: Named | None, state: Estimate | None, rival: float
 ) -> Iterator[Estimate]:
     """Yield ever better estimates from one start."""
     model, cost = fit.linear.model, Supports(fit.linear).cost
     if fit.is_needed and cost * MOST_STEPS / 2 <= _AT_ONCE:
-        fit.exactly(job)
+        fit.exactly(job, rival)
     elif fit.is_needed and model.is_gaussian and named:  # VAMP is exact but for the variances.
         yield (point := named(model, "vamp"))
         assert isinstance(point.model, GLM)
         fit.linear = Linear(point.model)
     elif fit.is_needed and model.prior.is_gaussian:
-        fit.exactly(job)
+        fit.exactly(job, rival)
     elif fit.is_needed:
         fit.by_sampling(job)
     linear, found = fit.linear, Supports(fit.linear)

@@ -26,6 +26,8 @@ _LEAST_CAVITY = 0.02
 MOST_STEPS = 200
 _SETTLED = 1e-4
 """A change in the log evidence."""
+_WATCHED = 10
+"""Steps in which that change must have fallen, before it bounds the further ones."""
 _SWEEPS = (*[2] * 50, *[4] * 8, 16, 16)
 """In each step of learning from samples: few while the parameters travel, and then many."""
 
@@ -62,16 +64,21 @@ class Fit:
         model = self.linear.model
         return bool(model.prior.learned or model.channel.learned or not model.channel.is_gaussian)
 
-    def exactly(self, job: Job) -> None:
-        """Iterate with exact sums."""
+    def exactly(self, job: Job, rival: float) -> None:
+        """Iterate with exact sums, while the log evidence may yet reach another start's."""
         last, is_learning = np.inf, self.linear.model.prior.learned
-        for _ in range(MOST_STEPS):
+        changes: list[float] = []
+        for left in reversed(range(MOST_STEPS)):
             found = Supports(self.linear)
             job.budget.spend(found.cost)
             job.history.record(change := abs(found.log_partition - last), found.moments)
             if change < _SETTLED * (1 if is_learning else 1e-4) or job.budget.left < found.cost:
                 return
-            last = found.log_partition
+            last, changes = found.log_partition, [*changes[1 - _WATCHED :], change]
+            # Steps that keep shrinking cannot gain more than this.
+            is_slowing = len(changes) == _WATCHED and all(np.diff(changes) < 0)
+            if is_slowing and last + left * change < rival:
+                return
             self._step(found.by_component()[:, :, None], *found.input_moments())
 
     def by_sampling(self, job: Job) -> None:
