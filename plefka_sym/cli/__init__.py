@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -72,6 +73,9 @@ def main() -> None:
     """
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Formulas are millions of small objects without cycles. At Python's usual pace of collection,
+    # searching them for garbage takes a quarter of the time.
+    gc.set_threshold(100_000)
 
 
 for _command in (

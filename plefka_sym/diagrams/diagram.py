@@ -147,16 +147,39 @@ class Diagram:
             return Counter(u for u, _ in self.edges) == Counter(u for _, u in self.edges)
         return not any(degree % 2 for degree in self.degrees)
 
-    @property
+    @cached_property
     def is_strongly_irreducible(self) -> bool:
         """Whether no vertex's removal disconnects the diagram. The single edge counts."""
-        return len(self.blocks) == 1
+        masks = {sum(1 << u for u in edge) for edge in self.edges}
+        for cut in (1 << u for u, degree in enumerate(self.degrees) if degree > 1):
+            reached, before = 1 + (cut == 1), 0
+            while reached != before:
+                before = reached
+                for mask in masks:
+                    if mask & reached:
+                        reached |= mask & ~cut
+            if reached.bit_count() < self.vertices - 1:
+                return False
+        return bool(masks)
 
     @property
     def is_cactus(self) -> bool:
         """Whether every block is a simple cycle, which follows the arrows if there are any."""
-        cycles = all(len(block) == len(set().union(*block)) for block in self.blocks)
-        return cycles and self.order > 0 and not self.is_many_body and self.is_eulerian
+        if not (self.order and self.is_eulerian) or self.is_many_body:
+            return False
+        # Shorten the paths, and drop each cycle once it is a loop. A cactus leaves nothing.
+        ends: list[list[int]] = [[] for _ in self.degrees]
+        for u, w in self.edges:
+            ends[u].append(w)
+            ends[w].append(u)
+        waiting = [*range(self.vertices)]
+        for vertex in (x for x in waiting if len(ends[x]) == 2):
+            (u, w), ends[vertex] = ends[vertex], []
+            for one, other in (u, w), (w, u):
+                ends[one].remove(vertex)
+                ends[one] += [other] * (u != w)
+            waiting.append(u)
+        return not any(ends)
 
     @property
     def is_simple_cycle(self) -> bool:

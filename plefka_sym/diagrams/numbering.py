@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from plefka_sym.diagrams.canonical import canonical_forms
-from plefka_sym.diagrams.rows import Ints, diagonal
+from plefka_sym.diagrams.rows import Ints, diagonal, permuted
 
 Edge: TypeAlias = tuple[int, ...]
 """The vertices that one interaction joins."""
@@ -22,7 +23,10 @@ _AT_ONCE = 1 << 12
 
 def multiplicities(edges: Edges) -> int:
     """Return the product of the factorials of the edges' multiplicities."""
-    return math.prod(map(math.factorial, Counter(edges).values()))
+    distinct = set(edges)
+    if len(distinct) == len(edges):
+        return 1
+    return math.prod(map(math.factorial, map(edges.count, distinct)))
 
 
 def adjacency(edges: Ints, size: int, kind: str) -> Ints:
@@ -39,16 +43,25 @@ def relabelled(matrices: Ints, kind: str) -> Iterator[tuple[Edges, list[int], in
     The diagonal holds colours, and vertex 0 has the highest.
     """
     forms = canonical_forms(matrices, directed=kind != "symmetric")
-    for matrix, labels, automorphisms in zip(*(x.tolist() for x in forms), strict=True):
-        walk = _walk(matrix)
-        edges = [
-            (i, j)
-            for i, u in enumerate(walk)
-            for j, w in enumerate(walk)
-            if matrix[u][w] and (i < j or (i > j and kind != "symmetric"))
-            for _ in range(matrix[u][w])
-        ]
-        yield tuple(edges), [labels[u] for u in walk], automorphisms
+    walks = _walks(forms.matrices)
+    ordered = permuted(forms.matrices, walks)
+    diagonal(ordered)[:] = 0
+    graph, i, j = np.nonzero(np.triu(ordered) if kind == "symmetric" else ordered)
+    counts, size = ordered[graph, i, j].astype(np.intp), matrices.shape[1]
+    edges = iter(_pairs(size)[np.repeat(i * size + j, counts)].tolist())
+    orders = np.bincount(graph, counts, len(matrices)).astype(int).tolist()
+    return zip(
+        (tuple(itertools.islice(edges, order)) for order in orders),
+        np.take_along_axis(forms.labels, walks, axis=1).tolist(),
+        forms.automorphisms.tolist(),
+        strict=True,
+    )
+
+
+@cache
+def _pairs(size: int) -> Ints:
+    """Return every edge as a tuple, which all diagrams then share."""
+    return np.fromiter(itertools.product(range(size), repeat=2), object)
 
 
 class Incidence(NamedTuple):
@@ -100,25 +113,38 @@ def incidence_matrices(graphs: Sequence[Incidence]) -> Iterator[tuple[list[int],
 
 def relabelled_incidences(graphs: Sequence[Incidence]) -> list[Renumbered]:
     """Renumber connected hypergraphs canonically. Vertex 0 has the highest colour."""
-    found = {}
+    forms, stacks = {}, defaultdict(list)
     for places, matrices in incidence_matrices(graphs):
         _, labels, counts = canonical_forms(matrices)
         for place, nodes, count in zip(places, labels.tolist(), counts.tolist(), strict=True):
-            found[place] = _renumbered(graphs[place], nodes, count)
+            forms[place] = nodes, count
+            stacks[graphs[place].vertices].append(place)
+    found = {}
+    for places in stacks.values():
+        walks = _walks(np.array([_shared(graphs[n], forms[n][0]) for n in places]))
+        for place, walk in zip(places, walks.tolist(), strict=True):
+            found[place] = _renumbered(graphs[place], walk, *forms[place])
     return [found[place] for place in range(len(graphs))]
 
 
-def _renumbered(graph: Incidence, nodes: list[int], automorphisms: int) -> Renumbered:
-    """Number a hypergraph by a rule that sees only the canonical order of its nodes."""
-    vertices = [node for node in nodes if node < graph.vertices]
-    rank = {u: n for n, u in enumerate(vertices)}
-    shared = [[0] * len(vertices) for _ in vertices]
+def _shared(graph: Incidence, nodes: list[int]) -> list[list[int]]:
+    """Count the edges that each two vertices share, in the canonical order of the nodes."""
+    rank = {u: n for n, u in enumerate(node for node in nodes if node < graph.vertices)}
+    shared = [[0] * len(rank) for _ in rank]
     for edge in graph.edges:
         for u, w in itertools.permutations(edge, 2):
             shared[rank[u]][rank[w]] += 1
     for u, n in rank.items():
         shared[n][n] = graph.colours[u]
-    vertices = [vertices[n] for n in _walk(shared)]
+    return shared
+
+
+def _renumbered(
+    graph: Incidence, walk: list[int], nodes: list[int], automorphisms: int
+) -> Renumbered:
+    """Number a hypergraph by a rule that sees only the canonical order of its nodes."""
+    vertices = [node for node in nodes if node < graph.vertices]
+    vertices = [vertices[n] for n in walk]
     edges = [tuple(sorted(map(vertices.index, edge))) for edge in graph.edges]
     first = len(graph.colours)
     origins = sorted((node - first for node in nodes if node >= first), key=edges.__getitem__)
@@ -126,19 +152,22 @@ def _renumbered(graph: Incidence, nodes: list[int], automorphisms: int) -> Renum
     return Renumbered(ordered, vertices, origins, automorphisms // multiplicities(ordered))
 
 
-def _walk(matrix: list[list[int]]) -> list[int]:
+def _walks(matrices: Ints) -> Ints:
     """Order the vertices depth first along the heaviest edges, so that cycles read 0, 1, 2, …"""
-    left = set(range(len(matrix)))
-    path = [max(left, key=lambda u: (matrix[u][u], sum(matrix[u]), max(matrix[u]), -u))]
-    walk = path.copy()
-    left.remove(path[0])
-    while left:
-        u = path[-1]
-        steps = [(matrix[u][w], matrix[w][u], -w) for w in left if matrix[u][w] or matrix[w][u]]
-        if steps:
-            path.append(-max(steps)[2])
-            walk.append(path[-1])
-            left.remove(path[-1])
-        else:
-            path.pop()
-    return walk
+    weights = matrices.astype(np.int64)
+    count, size, _ = weights.shape
+    colours, each = diagonal(weights).copy(), np.arange(count)
+    diagonal(weights)[:] = 0
+    # No count of edges reaches 2^16, so these compare as tuples do.
+    heaviest = np.maximum(weights.max(axis=2) - colours, 0)
+    ranks = colours << 32 | weights.sum(axis=2) << 16 | heaviest
+    pulls = weights << 16 | weights.transpose(0, 2, 1)
+    unmet, times = np.count_nonzero(pulls, axis=2), np.zeros((count, size), np.intp)
+    walks = np.empty((count, size), np.intp)
+    for step in range(size):
+        walks[:, step] = new = ranks.argmax(axis=1)
+        times[each, new] = step + 1
+        unmet -= pulls[each, new] > 0
+        latest = (times * (unmet > 0)).argmax(axis=1)
+        ranks = pulls[each, latest] * (times == 0)
+    return walks

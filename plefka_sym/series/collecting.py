@@ -5,39 +5,41 @@ They add the same to the sum over the indices, so one of them is printed for all
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from plefka_sym.diagrams.numbering import Edges
-from plefka_sym.series.networks import Network, Vertex, canonical
+from plefka_sym.diagrams.symmetry import symmetries
 from plefka_sym.sites.factoring import Product, factor
-from plefka_sym.sites.laurent import Laurent
+from plefka_sym.sites.laurent import Laurent, Monomial
 
 
-def collected(product: Product, edges: Edges, sides: Sequence[int], kind: str) -> Product:
+def collected(product: Product, edges: Edges, sides: Sequence[int]) -> Product:
     """Collect within the one factor that holds several sites, if there is just one."""
-    sites = {f: {u for u, _ in f.variables} for f, _ in product.factors}
-    joint = [(f, n) for f, n in product.factors if len(sites[f]) > 1]
+    joint = [(f, n) for f, n in product.factors if f.variables[0][0] != f.variables[-1][0]]
     if len(joint) != 1 or joint[0][1] != 1 or len(joint[0][0].terms) < 3:
         return product
-    whole, marks = joint[0][0], defaultdict(list)
-    for f, n in (x for x in product.factors if x not in joint):
-        (u,) = sites[f]
-        marks[u].append(((1, str(sorted(f.renumbered({u: 0}).terms.items()))), n))
+    whole = joint[0][0]
+    sites = tuple(dict.fromkeys(u for u, _ in whole.variables))
+    marks: list[set[object]] = [{side, (u in sites,)} for u, side in enumerate(sides)]
+    others = tuple((f, n) for f, n in product.factors if f is not whole)
+    for f, n in others:
+        marks[u := f.variables[0][0]].add((f.moved({u: 0}), n))
+    images = tuple(symmetries(edges, marks, sites))
+    short = _collected(whole, sites, images) if images[1:] else None
+    return product if short is None else Product(product.coefficient, others) * short
 
-    def vertex(u: int, powers: Sequence[tuple[tuple[int, str], int]]) -> Vertex:
-        own = (((0, str(x)), n) for (site, x), n in powers if site == u)
-        return Vertex(0, sides[u], (*own, *sorted(marks[u])))
 
-    networks = {
-        Network(edges, tuple(vertex(u, x) for u in range(len(sides)))): x
-        for x in sorted(whole.terms)
-    }
-    first: dict[Network, Network] = {}
-    short = Laurent(
-        (networks[first.setdefault(form, x)], whole.terms[networks[x]])
-        for x, form, _ in canonical(networks, kind)
-    )
-    if len(short.terms) == len(whole.terms):
-        return product
-    return product * Product(1, ((whole, -1),)) * factor(short)
+@lru_cache(maxsize=1 << 12)
+def _collected(
+    whole: Laurent, sites: tuple[int, ...], images: tuple[tuple[int, ...], ...]
+) -> Product | None:
+    """Let the first monomial of each orbit stand for the others. Return None if none goes."""
+    moves = [dict(zip(sites, image, strict=True)) for image in images]
+    first: dict[Monomial, Monomial] = {}
+    for powers in sorted(whole.terms):
+        if powers not in first:
+            for move in moves:
+                first[tuple(sorted([((move[u], x), n) for (u, x), n in powers]))] = powers
+    short = Laurent((first[powers], c) for powers, c in whole.terms.items())
+    return factor(short) if len(short.terms) < len(whole.terms) else None

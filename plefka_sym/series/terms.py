@@ -61,7 +61,7 @@ class Term:
         """The weight as it is printed: with a legend's letters, and equal only under the sum."""
         if self.symmetry == 1 or self.theory.bodies != (2,):
             return self._shortened()
-        return collected(self._shortened(), self.edges, self.sides, self.theory.kind)
+        return collected(self._shortened(), self.edges, self.sides)
 
     def _shortened(self) -> Product:
         return shortened(self._scaled, [self.theory.families[side] for side in self.sides])

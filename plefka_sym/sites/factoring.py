@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache, partial
 
-from plefka_sym.sites.laurent import Laurent, Monomial, Rational, Variable, monomial
+from plefka_sym.sites.laurent import Columns, Laurent, Monomial, Rational, Variable, monomial
 from plefka_sym.sites.site import Site
+
+Families = Sequence[Site] | Mapping[int, Site]
+"""The family of each site."""
 
 _ANY_ORDER = 100
 
@@ -37,13 +40,20 @@ class Product:
     coefficient: Rational = 1
     factors: tuple[tuple[Laurent, int], ...] = ()
 
+    @classmethod
+    def of(cls, parts: Iterable[Product], number: Rational = 1) -> Product:
+        """Multiply a number by some products."""
+        powers: dict[Laurent, int] = {}
+        for part in parts:
+            number = number if part.coefficient == 1 else number * part.coefficient
+            for f, n in part.factors:
+                powers[f] = powers.get(f, 0) + n
+        return cls(number, tuple([item for item in powers.items() if item[1]]))
+
     def __mul__(self, other: Product | Rational) -> Product:
-        if not isinstance(other, Product):
-            return Product(self.coefficient * other, self.factors)
-        powers = Counter(dict(self.factors))
-        powers.update(dict(other.factors))
-        factors = tuple(item for item in powers.items() if item[1])
-        return Product(self.coefficient * other.coefficient, factors)
+        if isinstance(other, Product):
+            return Product.of((self, other))
+        return Product(self.coefficient * other, self.factors)
 
     def __pow__(self, power: int) -> Product:
         factors = tuple((factor, n * power) for factor, n in self.factors)
@@ -51,47 +61,69 @@ class Product:
 
     def renumbered(self, sites: Sequence[int] | Mapping[int, int]) -> Product:
         """Move each site ``s`` to ``sites[s]``, one to one."""
-        return Product(self.coefficient, tuple((_moved(f, sites), n) for f, n in self.factors))
+        return Product(self.coefficient, tuple([(f.moved(sites), n) for f, n in self.factors]))
 
 
-def _moved(factor: Laurent, sites: Sequence[int] | Mapping[int, int]) -> Laurent:
-    """Renumber a factor. The same few recur in term after term, so the results are kept."""
-    return _renumbered(factor, tuple([(u, sites[u]) for u, _ in factor.variables]))
+def factored(weight: Laurent, families: Families) -> Product:
+    """Factor a polynomial in each site's own variables, and write it in the public ones."""
+    return rewritten(weight.columns(), [*weight.terms.values()], families, is_short=False)
+
+
+def shortened(weight: Laurent, families: Families) -> Product:
+    """Factor a polynomial as :func:`factored` does, but with the letters that a legend defines."""
+    return rewritten(weight.columns(), [*weight.terms.values()], families, is_short=True)
+
+
+def rewritten(
+    columns: Columns, coefficients: Sequence[Rational], families: Families, *, is_short: bool
+) -> Product:
+    """Do either for a polynomial that is given by its columns.
+
+    What all its terms share comes out. What is left is the same for many weights, and is kept.
+    """
+    if not coefficients:
+        return Product(0)
+    columns, parts = dict(columns), []
+    # A power of v comes out first: for Ising spins, multiplying it out would swell the rest.
+    for (u, name), column in columns.items():
+        letter = families[u].variance_letter
+        if (least := min(column)) > 0 and (not is_short or name == "v" != letter):
+            columns[u, name] = [n - least for n in column]
+            parts.append(
+                _variables({(u, letter): least})
+                if is_short
+                else site_factor(families[u], name, u) ** least
+            )
+    joint = sorted({u for (u, _), column in columns.items() if min(column) < max(column)})
+    alone = defaultdict(list)
+    for (u, name), column in columns.items():
+        if column[0] and u not in joint:
+            alone[u].append(((0, name), column[0]))
+    content = _content(coefficients)
+    core = Laurent.of_columns(
+        {(joint.index(u), name): x for (u, name), x in columns.items() if u in joint},
+        [c // content for c in coefficients],
+    )
+    pieces = [(core, joint), *((Laurent([(tuple(x), 1)]), [u]) for u, x in alone.items())]
+    for piece, sites in pieces:
+        parts.append(
+            _in_symbols(piece, tuple(families[u] for u in sites), is_short).renumbered(sites)
+        )
+    return _absorbed(Product.of(parts, content))
 
 
 @lru_cache(maxsize=1 << 12)
-def _renumbered(factor: Laurent, moves: tuple[tuple[int, int], ...]) -> Laurent:
-    return factor.renumbered(dict(moves))
-
-
-def factored(weight: Laurent, families: Sequence[Site] | Mapping[int, Site]) -> Product:
-    """Factor a polynomial in each site's own variables, and write it in the public ones."""
-    if not weight:
-        return Product(0)
-    # A power of v comes out first: for Ising spins, multiplying it out would swell the rest.
-    common = tuple((x, n) for x, n in weight.common_monomial() if n > 0)
-    rest = weight / Laurent([(common, 1)])
-    for site in {site for site, _ in rest.variables}:
-        rest = rest.map_site(site, partial(_in_public, families[site]))
-    parts = (site_factor(families[site], name, site) ** n for (site, name), n in common)
-    return _absorbed(math.prod(parts, start=factor(rest)))
-
-
-def shortened(weight: Laurent, families: Sequence[Site] | Mapping[int, Site]) -> Product:
-    """Factor a polynomial as :func:`factored` does, but with the letters that a legend defines."""
-    if not weight:
-        return Product(0)
-    pairs = weight.common_monomial()
-    named = tuple(
-        ((u, x), n) for (u, x), n in pairs if x == "v" != families[u].variance_letter and n > 0
-    )
-    rest = weight / Laurent([(named, 1)])
-    for site in {site for site, _ in rest.variables}:
-        ways = range(len(families[site].shorthands(())))
-        options = (rest.map_site(site, partial(_abbreviated, families[site], n)) for n in ways)
-        rest = min(options, key=lambda x: len(x.terms))
-    variances = _variables({(u, families[u].variance_letter): n for (u, _), n in named})
-    return _absorbed(factor(rest) * variances)
+def _in_symbols(f: Laurent, families: tuple[Site, ...], is_short: bool) -> Product:
+    """Write each site in public symbols, or in the shortest of its shorthands, and factor."""
+    for site, family in enumerate(families):
+        ways = range(len(family.shorthands(())))
+        images = (
+            [partial(_abbreviated, family, n) for n in ways]
+            if is_short
+            else [partial(_in_public, family)]
+        )
+        f = min((f.map_site(site, image) for image in images), key=lambda x: len(x.terms))
+    return factor(f)
 
 
 @cache
@@ -129,11 +161,9 @@ def _in_public(family: Site, powers: Monomial) -> Laurent:
 
 def _absorbed(product: Product) -> Product:
     """Put a common denominator back into the longest sum that has its variable, as in κ3²/v."""
-    for below, n in product.factors:
+    for below, n in (x for x in product.factors if x[1] < 0):
         hosts = [
-            f
-            for f, power in product.factors
-            if n < 0 and power == 1 and below.variables[0] in f.variables
+            f for f, power in product.factors if power == 1 and below.variables[0] in f.variables
         ]
         if hosts:
             host = max(hosts, key=lambda f: len(f.terms))
@@ -149,35 +179,55 @@ def site_factor(family: Site, name: str, site: int) -> Product:
 
 def factor(polynomial: Laurent) -> Product:
     """Factor over the rationals. A polynomial in m² stays one, so 1 − m² is not split."""
-    powers = [dict(term) for term in polynomial.terms]
-    shift: dict[Variable, int] = {}
-    stride: dict[Variable, int] = {}
-    for x in polynomial.variables:
-        present = {term.get(x, 0) for term in powers}
-        shift[x] = min(present)
-        if step := math.gcd(*(n - shift[x] for n in present)):
-            stride[x] = step
+    columns = polynomial.columns()
+    shift = {x: min(column) for x, column in columns.items()}
+    stride = {
+        x: n for x, column in columns.items() if (n := math.gcd(*{k - shift[x] for k in column}))
+    }
     if not stride:
         return _variables(shift) * sum(polynomial.terms.values())
+    content = _content(polynomial.terms.values())
+    rows = zip(*([(k - shift[x]) // n for k in columns[x]] for x, n in stride.items()), strict=True)
+    values = (c // content for c in polynomial.terms.values())
+    parts = [_variables(shift)]
+    for table, numbers, power in _irreducibles(frozenset(zip(rows, values, strict=True))):
+        found = {
+            x: [k * n for k in column] for (x, n), column in zip(stride.items(), table, strict=True)
+        }
+        part = Laurent.of_columns(found, numbers)
+        sign = 1 if part.terms[min(part.terms, key=reading_order)] > 0 else -1
+        parts.append(
+            Product(sign**power, ((part if sign > 0 else -part, power),) * bool(part.variables))
+        )
+    return Product.of(parts, content)
 
+
+@lru_cache(maxsize=1 << 10)
+def _irreducibles(
+    terms: frozenset[tuple[tuple[int, ...], int]],
+) -> list[tuple[list[list[int]], list[int], int]]:
+    """Factor a polynomial of content 1. Return each factor's columns, coefficients and power."""
     import flint
 
-    ring = flint.fmpq_mpoly_ctx.get(("x", len(stride)), "lex")
-    rows = (tuple((term.get(x, 0) - shift[x]) // n for x, n in stride.items()) for term in powers)
-    values = (flint.fmpq(c.numerator, c.denominator) for c in polynomial.terms.values())
-    content, irreducibles = ring.from_dict(dict(zip(rows, values, strict=True))).factor()
-    result = Product(Fraction(int(content.p), int(content.q)))
-    for irreducible, power in irreducibles:
-        part = Laurent(
-            (
-                monomial((x, int(k) * n) for (x, n), k in zip(stride.items(), row, strict=True)),
-                int(c),
-            )
-            for row, c in irreducible.terms()
-        )
-        sign = 1 if part.terms[min(part.terms, key=reading_order)] > 0 else -1
-        result *= Product(sign, ((part * sign, 1),)) ** int(power)
-    return result * _variables(shift)
+    rows, values = zip(*terms, strict=True)
+    ring = flint.fmpz_mpoly_ctx.get(("x", len(rows[0])), "lex")
+    sign, found = ring.from_dict(dict(terms)).factor()
+    if [power for _, power in found] == [1]:
+        return [([*map(list, zip(*rows, strict=True))], [*values], 1)]
+    found += [(ring.constant(-1), 1)] * (sign < 0)
+    return [
+        ([[*map(int, x)] for x in zip(*f.monoms(), strict=True)], [*map(int, f.coeffs())], int(n))
+        for f, n in found
+    ]
+
+
+def _content(coefficients: Collection[Rational]) -> Rational:
+    """Return the positive number that leaves whole coefficients with no common divisor."""
+    top, bottom = (
+        math.gcd(*(c.numerator for c in coefficients)),
+        math.lcm(*(c.denominator for c in coefficients)),
+    )
+    return top if bottom == 1 else Fraction(top, bottom)
 
 
 def _variables(powers: Mapping[Variable, int]) -> Product:
@@ -186,4 +236,7 @@ def _variables(powers: Mapping[Variable, int]) -> Product:
 
 def reading_order(powers: Monomial) -> tuple[int, int, Monomial]:
     """Sort the terms of a sum: those without denominators first, and then by degree."""
-    return sum(n < 0 for _, n in powers), sum(abs(n) for _, n in powers), powers
+    below = degree = 0
+    for _, n in powers:
+        below, degree = below + (n < 0), degree + abs(n)
+    return below, degree, powers

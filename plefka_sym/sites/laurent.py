@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+import operator
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TypeAlias
 
 Rational: TypeAlias = int | Fraction
@@ -15,6 +15,8 @@ Variable: TypeAlias = tuple[int, str]
 """A site and a name, such as ``(0, "kappa3")``."""
 Monomial: TypeAlias = tuple[tuple[Variable, int], ...]
 """Variables in sorted order, each with a non-zero power."""
+Columns: TypeAlias = Mapping[Variable, Sequence[int]]
+"""Variables in sorted order, each with its power in every term of a polynomial."""
 
 
 def monomial(powers: Iterable[tuple[Variable, int]]) -> Monomial:
@@ -30,6 +32,12 @@ def _times(left: Monomial, right: Monomial) -> Monomial:
     return monomial(left + right)
 
 
+@lru_cache(maxsize=1 << 12)
+def _shared(polynomial: Laurent) -> Laurent:
+    """Return the first of the equal polynomials, which caches then know at a glance."""
+    return polynomial
+
+
 class Laurent:
     """A sparse polynomial with rational coefficients and integer powers of either sign.
 
@@ -42,20 +50,26 @@ class Laurent:
     True
     """
 
-    __slots__ = ("_hash", "_variables", "terms")
+    __slots__ = ("_hash", "_moves", "_variables", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, Rational]] = ()) -> None:
-        total: dict[Monomial, Rational] = defaultdict(int)
-        for powers, coefficient in terms:
-            total[powers] += coefficient
-        self.terms = {powers: coefficient for powers, coefficient in total.items() if coefficient}
+        # Hashing the monomials is most of the cost, so each is hashed once if that is enough.
+        listed = list(terms)
+        total = dict(listed)
+        if len(total) < len(listed):
+            total = dict.fromkeys(total, 0)
+            for powers, coefficient in listed:
+                total[powers] += coefficient
+        self.terms = total if all(total.values()) else {x: c for x, c in total.items() if c}
         self._hash = 0
         self._variables: list[Variable] = []
+        self._moves: dict[object, Laurent] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Laurent, ([*self.terms.items()],)  # Another process has other hashes.
 
     @classmethod
+    @lru_cache(maxsize=1 << 12)
     def variable(cls, name: str, site: int = 0) -> Laurent:
         """Return one variable."""
         return cls([((((site, name), 1),), 1)])
@@ -67,6 +81,15 @@ class Laurent:
             return value
         # Whole numbers multiply and hash many times faster than fractions.
         return cls([((), value.numerator if value.denominator == 1 else value)])
+
+    @classmethod
+    def of_columns(cls, columns: Columns, coefficients: Sequence[Rational]) -> Laurent:
+        """Return the polynomial with these columns and coefficients."""
+        rows: list[Monomial] = [()] * len(coefficients)
+        for x, column in columns.items():
+            powers = {n: ((x, n),) if n else () for n in set(column)}
+            rows = [*map(operator.add, rows, map(powers.__getitem__, column))]
+        return cls(zip(rows, coefficients, strict=True))
 
     @classmethod
     def sum(cls, parts: Iterable[Laurent]) -> Laurent:
@@ -132,21 +155,32 @@ class Laurent:
             for powers, coefficient in self.terms.items()
         )
 
+    def moved(self, sites: Sequence[int] | Mapping[int, int]) -> Laurent:
+        """Renumber a factor. The same few recur in term after term, so the results are shared."""
+        variables = self.variables
+        key = (
+            sites[variables[0][0]]
+            if len(variables) == 1
+            else tuple([sites[u] for u, _ in variables])
+        )
+        moves = self._moves = self._moves or {}
+        if (result := moves.get(key)) is None:
+            result = moves[key] = _shared(self.renumbered(sites))
+        return result
+
     def map_site(self, site: int, image: Callable[[Monomial], Laurent]) -> Laurent:
         """Apply a linear map to one site's variables, given on the monomials of site 0."""
 
-        @cache
-        def moved(own: Monomial) -> list[tuple[Monomial, Rational]]:
-            result = image(tuple(((0, name), n) for (_, name), n in own))
-            return [*result.renumbered([site]).terms.items()]
-
-        terms = []
+        images: dict[Monomial, list[tuple[Monomial, Rational]]] = {}
+        terms, low, high = [], ((site, ""), 0), ((site + 1, ""), 0)
         for powers, coefficient in self.terms.items():
-            start, end = (bisect_left(powers, (((x, ""), 0))) for x in (site, site + 1))
-            before, after = powers[:start], powers[end:]
-            terms += [
-                (before + new + after, coefficient * c) for new, c in moved(powers[start:end])
-            ]
+            start, end = bisect_left(powers, low), bisect_left(powers, high)
+            before, own, after = powers[:start], powers[start:end], powers[end:]
+            if (found := images.get(own)) is None:
+                result = image(tuple([((0, name), n) for (_, name), n in own]))
+                found = images[own] = [*result.moved([site]).terms.items()]
+            for new, c in found:
+                terms.append((before + new + after, coefficient * c))
         return Laurent(terms)
 
     def substituted(self, image: Callable[[str], Laurent]) -> Laurent:
@@ -164,7 +198,10 @@ class Laurent:
             for variable, n in powers
         )
 
-    def common_monomial(self) -> Monomial:
-        """Return the highest power of each variable that divides every term."""
-        rows = [dict(powers) for powers in self.terms]
-        return monomial((x, min(row.get(x, 0) for row in rows)) for x in self.variables)
+    def columns(self) -> dict[Variable, list[int]]:
+        """Return each variable's power in every term."""
+        columns = {x: [0] * len(self.terms) for x in self.variables}
+        for row, powers in enumerate(self.terms):
+            for x, n in powers:
+                columns[x][row] = n
+        return columns

@@ -6,7 +6,7 @@ import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Real
 
 from plefka_sym.errors import InputError
@@ -72,7 +72,9 @@ class Latex(Notation):
         top, bottom = self.power(r"\partial", order), self.power(r"\beta", order)
         return rf"\frac{{{top} \Phi}}{{\partial {bottom}}}"
 
-    def width(self, piece: str) -> float:
+    @staticmethod
+    @lru_cache(maxsize=1 << 14)
+    def width(piece: str) -> float:  # type: ignore[override]
         plain = re.sub(r"\\(bigl|bigr|mathop|operatorname|frac)", "", piece).replace(r"\sum", "XX")
         plain = re.sub(r"\\[a-zA-Z]+", "X", plain)
         own_number = r"_\{(\d)\}(?=[^{}]*(?:_\{\d\}[^{}]*)*\})"  # As in the index i_{1}.

@@ -9,9 +9,11 @@ import itertools
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import itemgetter
+from typing import Any
 
 from plefka_sym.series.indices import component_name, indexed, site_names
 from plefka_sym.series.terms import Term
@@ -22,6 +24,9 @@ from plefka_sym.sites.tensors import Delta, Deviation, Slope, Tensor
 Pieces = list[str]
 Line = tuple[Pieces, str]
 """One signed summand of an equation, and a remark to print beside it."""
+_Bundle = tuple[tuple[tuple[int, ...], tuple[int, ...]], int]
+_Factor = tuple[tuple[Any, ...], Pieces, Monomial]
+"""A factor's rank in its product, and its pieces or else the variable that it divides by."""
 
 
 class Notation:
@@ -31,6 +36,8 @@ class Notation:
     opening, closing = "(", ")"
     angles = "<", ">"
     dots = "..."
+    width: Callable[[str], float] = staticmethod(len)
+    """Estimates the printed width of a piece, in characters."""
 
     def name(self, name: str) -> str:
         """Spell a name such as ``beta``, ``mu`` or ``log``."""
@@ -87,10 +94,6 @@ class Notation:
         """Spell a β-derivative of Φ."""
         return f"{self.power('d', order)} Phi/d {self.power('beta', order)}"
 
-    def width(self, piece: str) -> float:
-        """Estimate the printed width of a piece, in characters."""
-        return len(piece)
-
     def prose(self, text: str, *formulas: Pieces, **named: str) -> Iterator[str]:
         """Yield a paragraph, with a formula in the place of each ``{}`` or ``{name}``."""
         listed = (self._inline(" ".join(pieces)) for pieces in formulas)
@@ -131,34 +134,32 @@ class Notation:
         """Break each summand into rows. The first loses its plus sign, and no summand gives 0."""
         is_first = True
         for pieces, note in lines:
-            rows: list[Pieces] = [[]]
-            used = margin
-            for piece in unsigned(pieces) if is_first else pieces:
-                used += self.width(piece) + 1
-                if used > self.columns and rows[-1]:
-                    rows.append([])
-                    used = margin + self.width(piece) + 5
-                rows[-1].append(piece)
-            yield is_first, [" ".join(row) for row in rows], note
+            pieces, starts, used = unsigned(pieces) if is_first else pieces, [0], margin
+            for n, width in enumerate(map(self.width, pieces)):
+                used += width + 1
+                if used > self.columns and n:
+                    starts.append(n)
+                    used = margin + width + 5
+            spans = itertools.pairwise([*starts, len(pieces)])
+            yield is_first, [" ".join(pieces[start:end]) for start, end in spans], note
             is_first = False
         if is_first:
             yield True, ["0"], ""
 
     def monomial(self, powers: Monomial, indices: Sequence[str], number: Rational = 1) -> str:
         """Spell a positive number times a monomial, with negative powers as a denominator."""
-        ordered = sorted(powers, key=lambda item: _variable_order(item[0]))
-        above, below = (
-            [
-                self.power(self.variable(x, indices[s]), n * sign)
-                for (s, x), n in ordered
-                if n * sign > 0
-            ]
-            for sign in (1, -1)
-        )
+        above: Pieces = []
+        below: Pieces = []
+        for (site, name), n in sorted(powers, key=lambda item: _variable_order(item[0])):
+            (above if n > 0 else below).append(self._raised(name, indices[site], abs(n)))
         text = " ".join(above if number == 1 and above else [self.number(number), *above])
         if below:
             text += "/" + (below[0] if len(below) == 1 else f"({' '.join(below)})")
         return text
+
+    @lru_cache(maxsize=1 << 12, typed=True)  # noqa: B019
+    def _raised(self, name: str, index: str, exponent: int) -> str:
+        return self.power(self.variable(name, index), exponent)
 
     def polynomial(self, polynomial: Laurent, indices: Sequence[str]) -> Pieces:
         """Return one signed piece for each term."""
@@ -174,13 +175,11 @@ class Notation:
 
     def factors(self, product: Product, indices: Sequence[str]) -> Pieces:
         """Return the factors of a product without its number: variables, sums, denominators."""
-        names, pieces, below = tuple(indices), [], []
-        for factor, n in sorted(product.factors, key=lambda item: _factor_order(item[0])):
-            if n < 0 and len(factor.terms) == 1:
-                below.append((factor.variables[0], n))
-            else:
-                pieces += self._factor(factor, n, names)
-        return self.over(pieces, tuple(below), indices)
+        spelt = sorted(
+            itertools.starmap(self._factors(tuple(indices)), product.factors), key=itemgetter(0)
+        )
+        pieces = [piece for _, some, _ in spelt for piece in some]
+        return self.over(pieces, tuple([x for _, _, below in spelt for x in below]), indices)
 
     def over(self, pieces: Pieces, below: Monomial, indices: Sequence[str]) -> Pieces:
         """Divide some pieces, or else 1, by the negative powers of a monomial."""
@@ -189,22 +188,37 @@ class Notation:
         *others, last = pieces or ["1"]
         return [*others, last + self.monomial(below, indices).removeprefix("1")]
 
-    @lru_cache(maxsize=1 << 12)  # noqa: B019 (There are few notations, and they last.)
-    def _factor(self, factor: Laurent, power: int, indices: tuple[str, ...]) -> Pieces:
-        if len(factor.terms) == 1:
-            return [self.monomial(((factor.variables[0], power),), indices)]
-        return self.bracketed(self.polynomial(factor, indices), power)
+    @lru_cache(maxsize=1 << 8)  # noqa: B019 (There are few notations, and they last.)
+    def _factors(self, indices: tuple[str, ...]) -> Callable[[Laurent, int], _Factor]:
+        """Return a function that spells a power of a factor. The same few recur in many terms."""
 
-    @lru_cache(maxsize=1 << 12)  # noqa: B019
-    def _coupling(
-        self, letter: str, indices: tuple[str, ...], edge: tuple[int, ...], upper: tuple[int, ...]
-    ) -> str:
-        return self.components(self.symbol(letter, *(indices[u] for u in edge)), upper)
+        @lru_cache(maxsize=1 << 12)
+        def spelt(factor: Laurent, power: int) -> _Factor:
+            rank = len(factor.terms), *itertools.chain(*map(_variable_order, factor.variables))
+            if len(factor.terms) > 1:
+                return rank, self.bracketed(self.polynomial(factor, indices), power), ()
+            powers = ((factor.variables[0], power),)
+            return (rank, [], powers) if power < 0 else (rank, [self.monomial(powers, indices)], ())
+
+        return spelt
+
+    @cache  # noqa: B019
+    def _couplings(self, letter: str, indices: tuple[str, ...]) -> Callable[[_Bundle], str]:
+        """Return a function that spells a power of the coupling of an edge, with its components."""
+
+        @cache
+        def spelt(bundle: _Bundle) -> str:
+            (edge, upper), n = bundle
+            return self.power(
+                self.components(self.symbol(letter, *(indices[u] for u in edge)), upper), n
+            )
+
+        return spelt
 
     def signed(self, number: Rational, pieces: Pieces) -> Pieces:
         """Return a signed number times some pieces."""
-        if abs(number) != 1 or not pieces:
-            pieces = [self.number(max(number, -number)), *pieces]
+        if (size := -number if number.numerator < 0 else number) != 1 or not pieces:
+            pieces = [self.number(size), *pieces]
         return [f"{_sign(number)} {pieces[0]}", *pieces[1:]]
 
     def product(self, product: Product, indices: Sequence[str]) -> Pieces:
@@ -213,36 +227,42 @@ class Notation:
 
     def term(self, term: Term, *, distinct: bool, beta: bool = False) -> Pieces:
         """Return a signed sum over indices, with its symmetry factor and perhaps its power of β."""
-        letter = "K" if term.theory.is_inverse else term.theory.edge
-        indices = site_names(term.theory, term.sides)
+        theory = term.theory
+        indices = site_names(theory, term.sides)
         pieces = [self.power(self.name("beta"), len(term.edges))] if beta else []
-        pieces += self._summations(term, indices, distinct)
-        components, product = (
-            indexed(term)[:2] if term.theory.dimension else ([()] * len(term.edges), term.short)
-        )
-        ring = _ring(term)
-        if not ring or term.theory.isotropic:
-            for (edge, upper), n in Counter(zip(term.edges, components, strict=True)).items():
-                pieces.append(self.power(self._coupling(letter, indices, edge, upper), n))
+        pieces += self._summations(term.sides, term.roots, indices, distinct)
+        components, product = indexed(term)[:2] if theory.dimension else (None, term.short)
+        ring = _ring(term) if theory.dimension else []
+        if not ring or theory.isotropic:
+            spelt = self._couplings("K" if theory.is_inverse else theory.edge, indices)
+            pieces += map(
+                spelt,
+                Counter(zip(term.edges, components or itertools.repeat(()), strict=False)).items(),
+            )
         pieces += (
             self._trace([indices[u] for u in ring], term)
             if ring
             else self.factors(product, indices)
         )
-        return self.signed(Fraction(product.coefficient, term.symmetry), pieces)
+        number = product.coefficient
+        return self.signed(Fraction(number.numerator, number.denominator * term.symmetry), pieces)
 
-    def _summations(self, term: Term, indices: Sequence[str], distinct: bool) -> Iterator[str]:
-        """Yield one sum, or two if a free index is avoided only by those of its own side."""
-        is_split = distinct and term.roots > 0
+    @cache  # noqa: B019
+    def _summations(
+        self, sides: tuple[int, ...], roots: int, indices: tuple[str, ...], distinct: bool
+    ) -> Pieces:
+        """Return one sum, or two if a free index is avoided only by those of its own side."""
+        is_split, pieces = distinct and roots > 0, []
         for _, group in itertools.groupby(
-            sorted(range(len(indices)), key=lambda u: is_split and term.sides[u] != term.sides[0]),
-            key=lambda u: is_split and term.sides[u],
+            sorted(range(len(indices)), key=lambda u: is_split and sides[u] != sides[0]),
+            key=lambda u: is_split and sides[u],
         ):
             vertices = [*group]
-            free = [indices[u] for u in vertices if u < term.roots]
-            if summed := [indices[u] for u in vertices if u >= term.roots]:
-                repeats = len({term.sides[u] for u in vertices}) < len(vertices)
-                yield self.summation(summed, distinct and repeats, free * distinct)
+            free = [indices[u] for u in vertices if u < roots]
+            if summed := [indices[u] for u in vertices if u >= roots]:
+                repeats = len({sides[u] for u in vertices}) < len(vertices)
+                pieces.append(self.summation(summed, distinct and repeats, free * distinct))
+        return pieces
 
     def _trace(self, ring: Sequence[str], term: Term) -> Pieces:
         """Spell a cycle as the trace of its covariances and, if they are blocks, its couplings."""
@@ -258,7 +278,7 @@ class Notation:
 
 def _ring(term: Term) -> list[int]:
     """List the vertices in their order if a term is a cycle of covariances, and else none."""
-    names = [name for _, name in term.weight.variables] if term.theory.dimension else []
+    names = [name for _, name in term.weight.variables]
     is_matrix = [isinstance(x, Tensor) and x.sizes == (2,) and min(x.legs) >= 0 for x in names]
     if len(names) != len(term.sides) or not all(is_matrix):
         return []
@@ -279,10 +299,6 @@ def unsigned(pieces: Pieces) -> Pieces:
 
 
 @lru_cache(maxsize=1 << 12)
-def _factor_order(factor: Laurent) -> tuple[int, list[tuple[bool, int, str, int]]]:
-    return len(factor.terms), [*map(_variable_order, factor.variables)]
-
-
 def _variable_order(variable: Variable) -> tuple[bool, int, str, int]:
     """Sort m before v before the higher cumulants before abbreviations, and then by site."""
     site, name = variable
@@ -297,4 +313,4 @@ def _variable_order(variable: Variable) -> tuple[bool, int, str, int]:
 
 
 def _sign(number: Rational) -> str:
-    return "-" if number < 0 else "+"
+    return "-" if number.numerator < 0 else "+"

@@ -77,5 +77,5 @@ def dyson_term(theory: Theory, diagram: Diagram) -> Term:
     (number,), (places,), _ = recursion.find(graph)
     if number < 0:
         return zero
-    core = tuple(np.argsort(places)[np.sum(places < 0) :].tolist())
-    return SharedTerm(diagram, Weights(recursion.sites, recursion.new.weights), number, core)
+    order = np.argsort(np.where(places < 0, places.max() + 1, places)).tolist()
+    return SharedTerm(diagram, Weights(recursion.sites, recursion.new.weights), number, order)

@@ -152,6 +152,13 @@ class Polynomials:
         rows = self.lengths * self.sites
         return np.cumsum(self.lengths) - self.lengths, np.cumsum(rows) - rows
 
+    def entry(self, number: int) -> tuple[Ints, Ints]:
+        """Return one polynomial's powers, of shape (terms, sites, variables), and coefficients."""
+        length, size = self.lengths[number], self.sites[number]
+        term, row = (starts[number] for starts in self._starts)
+        powers = self.powers[row : row + length * size].reshape(length, size, -1)
+        return powers, self.coefficients[term : term + length]
+
     def take(self, ids: Ints) -> Polynomials:
         """Return the polynomials ``ids``."""
         sites, lengths = self.sites[ids], self.lengths[ids]

@@ -20,7 +20,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +61,7 @@ class Sites:
         """Take the families of a theory that the recursion serves."""
         return cls(tuple(x for x in theory.families if isinstance(x, Spins)), degree)
 
-    @property
+    @cached_property
     def variables(self) -> list[tuple[str, ...]]:
         """The names of each family's variables."""
         return [family.variables(self.degree) for family in self.families]

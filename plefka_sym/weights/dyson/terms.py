@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +17,10 @@ from plefka_sym.diagrams.rows import Ints, groups, slices, unique_rows
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term, Terms
 from plefka_sym.series.theory import Theory
-from plefka_sym.sites.factoring import Product, factored, shortened
-from plefka_sym.sites.laurent import Laurent
-from plefka_sym.sites.site import Site
+from plefka_sym.sites.factoring import Product, rewritten
+from plefka_sym.sites.laurent import Columns, Laurent
 from plefka_sym.weights.dyson.packed import Monomials, Polynomials, exact_product, narrowed
 from plefka_sym.weights.dyson.recursion import Sites
-
-Factoring = Callable[[Laurent, Any], Product]
 
 
 class Rows(NamedTuple):
@@ -56,7 +52,7 @@ class Weights:
 
     sites: Sites
     polynomials: Polynomials
-    _products: dict[tuple[int, tuple[int, ...], Factoring], Product] = field(
+    _products: dict[tuple[int, tuple[int, ...], bool], Product] = field(
         default_factory=dict, repr=False
     )
 
@@ -65,76 +61,72 @@ class Weights:
         """The theory that these weights belong to."""
         return Theory(self.sites.families)
 
-    def product(self, number: int, sides: tuple[int, ...], how: Factoring) -> Product:
-        """Return one entry, factored. The last ones are kept, as neighbouring terms share them."""
-        if (product := self._products.get((number, sides, how))) is None:
-            product = how(self.laurent(number, sides), [self.sites.families[x] for x in sides])
+    def product(self, number: int, sides: tuple[int, ...], *, is_short: bool) -> Product:
+        """Return an entry times the variance of each further site, factored.
+
+        The last ones are kept, as neighbouring terms share them.
+        """
+        if (product := self._products.get((number, sides, is_short))) is None:
+            families = [self.sites.families[x] for x in sides]
+            product = rewritten(*self.unpacked(number, sides), families, is_short=is_short)
             if len(self._products) >= 1 << 10:
                 self._products.clear()
-            self._products[number, sides, how] = product
+            self._products[number, sides, is_short] = product
         return product
 
-    def laurent(self, number: int, sides: Sequence[int]) -> Laurent:
-        """Unpack one entry, whose sites are on these sides."""
-        ids = np.array([number])
-        terms = self.polynomials.placed(ids, np.arange(len(sides))[None])
+    def unpacked(self, number: int, sides: Sequence[int]) -> tuple[Columns, list[int]]:
+        """Unpack an entry times the variance of each further site. The sites are on these sides."""
         names = self.sites.variables
-        columns = sorted(
-            ((site, name), site * self.sites.width + n)
-            for site, side in enumerate(sides)
-            for n, name in enumerate(names[side])
-        )
-        rows = terms.powers.reshape(len(terms.owner), -1).tolist()
-        powers = (tuple((x, row[n]) for x, n in columns if row[n]) for row in rows)
-        return Laurent(zip(powers, terms.coefficients.tolist(), strict=True))
+        powers, coefficients = self.polynomials.entry(number)
+        table = powers.transpose(1, 2, 0).tolist()
+        columns = {
+            (u, x): column
+            for u, site in enumerate(table)
+            for x, column in zip(names[sides[u]], site, strict=False)
+        }
+        columns |= {(u, "v"): [1] * len(powers) for u in range(len(table), len(sides))}
+        return dict(sorted(columns.items())), coefficients.tolist()
 
 
 class SharedTerm(Term):
     """A term whose weight is an entry of the table, times a variance for each vertex on a path.
 
-    ``core`` is the diagram's vertex for each site of that entry.
+    ``places`` is the diagram's vertex for each site of that entry, and then those on paths.
     """
 
     def __init__(
-        self, diagram: Diagram, weights: Weights, number: int, core: tuple[int, ...]
+        self, diagram: Diagram, weights: Weights, number: int, places: Sequence[int]
     ) -> None:
-        self.__dict__.update(theory=weights.theory, diagram=diagram, edges=diagram.edges)
-        self.__dict__.update(sides=diagram.sides, symmetry=diagram.automorphisms)
-        self._weights, self._number, self._core = weights, number, core
+        sides = diagram.sides if diagram.kind == "bipartite" else (0,) * len(places)
+        self.__dict__.update(
+            theory=weights.theory,
+            diagram=diagram,
+            edges=diagram.edges,
+            sides=sides,
+            symmetry=diagram.automorphisms,
+        )
+        self._weights, self._number, self._places = weights, number, places
 
     @cached_property
     def weight(self) -> Laurent:
-        paths = tuple(((u, "v"), 1) for u in self._paths)
-        rest = Laurent([(paths, Fraction(1, multiplicities(self.edges)))])
-        return self._weights.laurent(self._number, self._sides).renumbered(self._core) * rest
+        shared = Laurent.of_columns(*self._weights.unpacked(self._number, self._sides))
+        return shared.renumbered(self._places) * Fraction(1, multiplicities(self.edges))
 
     @cached_property
     def product(self) -> Product:
-        return self._assembled(factored)
+        return self._assembled(is_short=False)
 
     def _shortened(self) -> Product:
-        return self._assembled(shortened)
+        return self._assembled(is_short=True)
 
-    def _assembled(self, how: Factoring) -> Product:
-        parts = [self._weights.product(self._number, self._sides, how).renumbered(self._core)]
-        parts += [_variance(how, self.theory.families[self.sides[u]], u) for u in self._paths]
-        number = math.prod(x.coefficient for x in parts if x.coefficient != 1)
-        # The parts have no site in common, so no factors combine.
-        factors = tuple(factor for x in parts for factor in x.factors)
-        return Product(Fraction(number, multiplicities(self.edges)), factors)
+    def _assembled(self, *, is_short: bool) -> Product:
+        shared = self._weights.product(self._number, self._sides, is_short=is_short)
+        number = Fraction(shared.coefficient, multiplicities(self.edges))
+        return Product(number, shared.renumbered(self._places).factors)
 
     @property
     def _sides(self) -> tuple[int, ...]:
-        return tuple(self.sides[vertex] for vertex in self._core)
-
-    @property
-    def _paths(self) -> list[int]:
-        return [u for u in range(len(self.sides)) if u not in self._core]
-
-
-@cache
-def _variance(how: Factoring, family: Site, site: int) -> Product:
-    return how(Laurent.variable("v", site), {site: family})
+        return tuple([self.sides[u] for u in self._places]) if any(self.sides) else self.sides
 
 
 class PackedTerms(Terms):
@@ -149,13 +141,16 @@ class PackedTerms(Terms):
     def __iter__(self) -> Iterator[Term]:
         kind = self.weights.theory.kind
         for numbers, edges, _ in self.rows.batches(2048):
-            cores = self.weights.polynomials.sites[numbers].tolist()
             made = {}
             for size, index in groups(edges.max(axis=(1, 2)) + 1):
-                diagrams = diagrams_of(adjacency(edges[index], size, kind), kind)
-                for n, (diagram, origins) in zip(index.tolist(), diagrams, strict=True):
-                    core = tuple(map(origins.index, range(cores[n])))
-                    made[n] = SharedTerm(diagram, self.weights, int(numbers[n]), core)
+                diagrams, origins = zip(
+                    *diagrams_of(adjacency(edges[index], size, kind), kind), strict=True
+                )
+                terms = zip(
+                    diagrams, numbers[index].tolist(), np.argsort(origins).tolist(), strict=True
+                )
+                for n, (diagram, number, places) in zip(index.tolist(), terms, strict=True):
+                    made[n] = SharedTerm(diagram, self.weights, number, places)
             yield from (made[n] for n in range(len(made)))
 
     def take(self, index: slice | Ints) -> PackedTerms:
