@@ -11,25 +11,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from plefka_sym.errors import InputError, one_of
 from plefka_sym.files.binary import OCTAVE, READERS
-from plefka_sym.files.edges import below_header, is_edge_list, read_edges, without_attributes
-from plefka_sym.files.limits import MAX_TEXT_BYTES, check_size
+from plefka_sym.files.edges import VARTYPE, read_edges, without_attributes
+from plefka_sym.files.limits import MAX_TEXT_BYTES
 from plefka_sym.files.market import BANNER, read_matrix_market
 from plefka_sym.files.numbers import Array
-from plefka_sym.files.rows import split_rows
-from plefka_sym.files.table import Table
+from plefka_sym.files.rows import CHOICES, Rows, split_rows
+from plefka_sym.files.table import below_header, read_regression, read_table
 from plefka_sym.labels import Named
+from plefka_sym.matrices import Matrix, as_matrix, to_dense
 
-#: The words of ``layout``, in pairs that exclude each other.
-LAYOUTS = (
-    *("edges", "table"),
-    *("header", "no-header"),
-    *("index", "no-index"),
-    *("decimal-comma", "decimal-point"),
-)
+LAYOUTS = tuple(word for first, (other, _) in CHOICES.items() for word in (first, other))
+#: A file names its format within so many characters.
+_PREAMBLE = 4096
 
 Location = str | os.PathLike[str]
 Layout = str | Iterable[str] | None
@@ -67,10 +62,10 @@ def read_named(
 ) -> Named:
     """Read a matrix with its labels. Without ``mirror``, an edge list gives a triangle."""
     with naming(path):
-        found = _read(Path(path), key, _words(layout), mirror=mirror)[0]
-        if found.values.ndim > 2:
-            raise InputError(f"it holds an array of shape {found.values.shape}, not a matrix")
-        return found if found.values.ndim == 2 else Named(found.values.reshape(1, -1))
+        if not isinstance(found := _read(Path(path), key, layout), Rows):
+            return Named(found)
+        edges = key is None and "table" not in found.layout and read_edges(found, mirror=mirror)
+        return edges or read_table(below_header(found), key)
 
 
 def read_vector(
@@ -85,7 +80,7 @@ def read_vector(
     ``length``, if known, settles whether a column that starts with ``0`` has pandas' header.
     A vector of another length is then an error.
     """
-    return np.asarray(read_named_vector(path, key=key, layout=layout, length=length).values)
+    return to_dense(read_named_vector(path, key=key, layout=layout, length=length).values)
 
 
 def read_named_vector(
@@ -93,28 +88,20 @@ def read_named_vector(
 ) -> Named:
     """Read a vector with its labels."""
     with naming(path):
-        found, table = _read(Path(path), key, _words(layout) - {"edges"} | {"table"}, length)
-        array = found.values
-        if sum(side > 1 for side in array.shape) > 1:
-            advice = ""
-            if table:
-                names = ", ".join(name for name in table.names[:12] if name)
-                advice = f"; pick a column with --key ({names or 'a number from 1'})"
-                if table.rows.separator == "," and array.shape[1] == 2 and not (array % 1).any():
-                    advice += (
-                        f", or use --layout decimal-comma if {table.rows.quote(0)} is one number"
-                    )
-            size = " x ".join(map(str, array.shape))
-            raise InputError(f"it holds {size} numbers, not one row or column{advice}")
-        check_size(array.shape)
-        vector: Array = (array if isinstance(array, np.ndarray) else array.toarray()).ravel()
-        if length is not None and len(vector) != length:
-            start = table.rows.lines[0] if table else 1
-            raise InputError(
-                f"it holds {len(vector)} numbers, but {length} are needed"
-                + f"; the first is on line {start}" * (start > 1)
-            )
-        return Named(vector, found.rows if array.shape[:1] == vector.shape else found.columns)
+        found = _read(Path(path), key, layout)
+        rows = below_header(found, length) if isinstance(found, Rows) else None
+        table = read_table(rows, key) if rows else Named(found)
+        height, width = table.values.shape
+        if height > 1 and width > 1:
+            names = ", ".join([*(table.columns or ["a number from 1"])][:12])
+            advice = f"; pick a column with --key ({names})" if rows else ""
+            if rows and re.fullmatch(r"-?\d+,\d+", rows.separator.join(rows.cells(0))):
+                advice += f", or use --layout decimal-comma if {rows.quote(0)} is one number"
+            raise InputError(f"it holds {height} x {width} numbers, not one row or column{advice}")
+        if length not in (None, height * width):
+            start = f"; the first is on line {rows.lines[0]}" if rows else ""
+            raise InputError(f"it holds {height * width} numbers, but {length} are needed{start}")
+        return Named(to_dense(table.values).ravel(), table.rows if width == 1 else table.columns)
 
 
 def read_columns(
@@ -125,9 +112,8 @@ def read_columns(
     Those are the columns that ``key`` lists, or else all the others. The target may hold words.
     """
     with naming(path):
-        words = _words(layout)
-        rows = split_rows(read_text(Path(path)), words)
-        return Table.below_title(rows, words).beside(target, key)
+        rows = split_rows(read_text(Path(path)), _words(layout) | {"header"})
+        return read_regression(below_header(rows), target, key)
 
 
 @contextmanager
@@ -142,78 +128,52 @@ def naming(path: Location) -> Iterator[None]:
 def _words(layout: Layout) -> set[str]:
     parts = [layout] if isinstance(layout, str) else layout or []
     words = {one_of(word.strip(), LAYOUTS, "layout") for part in parts for word in part.split(",")}
-    for pair in zip(LAYOUTS[::2], LAYOUTS[1::2], strict=True):
-        if words.issuperset(pair):
-            raise InputError(f"--layout cannot be both {' and '.join(pair)}")
+    for word, (other, _) in CHOICES.items():
+        if {word, other} <= words:
+            raise InputError(f"--layout cannot be both {word} and {other}")
     return words
 
 
-def _read(
-    path: Path,
-    key: str | int | None,
-    layout: set[str],
-    length: int | None = None,
-    *,
-    mirror: bool = True,
-) -> tuple[Named, Table | None]:
-    """Return a file's array, and the table that it came from, if any."""
-    key = None if key is None else str(key)
+def _read(path: Path, key: str | int | None, layout: Layout) -> Any:
+    """Return the array of a file that a library reads, or else the :class:`Rows` of its text."""
+    words = _words(layout)
     path.stat()  # A missing file is not a damaged one.
     if reader := READERS.get(path.suffix.lower()):
-        return Named(_checked(reader(path, key))), None
+        return _checked(reader(path, None if key is None else str(key)))
     text = read_text(path)
-    if BANNER.match(text):
-        return Named(_checked(read_matrix_market(text))), None
-    if text.startswith("#") and (kinds := re.findall(r"# name: .*\n# type: (.*\n.?.?.?.?)", text)):
-        if kinds not in (
-            ["matrix\n# ro"],
-            ["bool matrix\n# ro"],
-        ):  # One dense matrix is a plain table.
+    if BANNER.search(text, 0, _PREAMBLE):
+        return _checked(read_matrix_market(text))
+    if text.startswith("#") and (kinds := re.findall(r"# name: .*\n# type: (.*\n.{0,6})", text)):
+        if kinds not in (["matrix\n# rows"], ["bool matrix\n# rows"]):
             raise InputError(OCTAVE)
-        layout = {"table", "no-header", "no-index"}
-    if "table" not in layout and (
-        (plain := without_attributes(text)) or path.suffix.lower() == ".coo"
-    ):
-        text, layout = plain or text, layout | {"edges"}
-    rows = split_rows(text, layout)
-    table = (key is None and below_header(rows, layout)) or Table.below_title(rows, layout)
-    if key is None and is_edge_list(table):
-        return read_edges(table, mirror=mirror), None
-    return table.values(key, length), table
+        return split_rows(text, {"table", "no-header", "no-index"})
+    if "table" not in words and (plain := without_attributes(text)):
+        text, words = plain, words | {"edges", "no-header"}
+    if "table" not in words and (path.suffix.lower() == ".coo" or VARTYPE.search(text[:_PREAMBLE])):
+        words |= {"edges"}
+    return split_rows(text, words)
 
 
 def read_text(path: Path) -> str:
     """Read a text file, or a gzipped one, of a size within the limit."""
-    chunks, count, size = [], 0, path.stat().st_size
+    chunks, size = [], path.stat().st_size
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     # Only labels hold letters, and in another encoding they stay distinct as escapes.
     with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as stream:
-        while max(size, count) <= MAX_TEXT_BYTES and (chunk := stream.read(1 << 24)):
-            if "\0" in chunk:
-                raise InputError(
-                    "it is not UTF-8 text; save it as CSV in UTF-8, or as .npy, .npz or .mat"
-                )
+        while size <= MAX_TEXT_BYTES and (chunk := stream.read(1 << 24)):
+            if "\0" in chunk or chunk.startswith("PK\3\4"):
+                raise InputError("it is a workbook, or not UTF-8 text; save it as CSV in UTF-8")
             chunks.append(chunk)
-            count += len(chunk)
-    if max(size, count) > MAX_TEXT_BYTES:
+            size = max(size, sum(map(len, chunks)))
+    if size > MAX_TEXT_BYTES:
         raise InputError(f"it is over the limit of {MAX_TEXT_BYTES:,} bytes for text; use .npy")
     return "".join(chunks).replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
 
 
-def _checked(array: Any) -> Any:
-    """Return an array from a library as floats, once its entries are known to be finite."""
+def _checked(array: Any) -> Matrix:
+    """Return an array from a library as a matrix of finite floats."""
     if array.dtype.kind not in "biufc":
         raise InputError(f"it holds entries of type {array.dtype}, not numbers")
-    if 0 in array.shape:
-        raise InputError(f"its array is empty, of shape {array.shape}")
-    array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
-    if isinstance(array, np.ndarray):
-        places = np.argwhere(~np.isfinite(array))
-    else:
-        from scipy.sparse import csr_array
-
-        array = csr_array(array if array.ndim == 2 else array.reshape(1, -1))
-        places = np.transpose(array.tocoo().coords)[~np.isfinite(array.data)]
-    for place in places[:1].tolist():
-        raise InputError(f"entry {place}, counting from 0, is {array[tuple(place)]}")
-    return array
+    return as_matrix(
+        array.reshape(1, -1) if array.ndim < 2 else array, "its array", is_complex=True
+    )

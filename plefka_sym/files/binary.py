@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from math import prod
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from plefka_sym.errors import InputError
 from plefka_sym.files.limits import check_size
 
-Shapes = Mapping[str, Sequence[int]]
 OCTAVE = "it is in Octave's own text format; write it with `save -v7 FILE.mat`"
 
 
@@ -23,7 +22,7 @@ def read_npy(path: Path, key: str | None) -> Any:
     if key is not None:
         raise InputError(f"it holds one array, so there is no {key!r} to pick; leave out --key")
     with _damage("a NumPy .npy file"), path.open("rb") as stream:
-        return _array(stream, path.stat().st_size)
+        return _array(stream)
 
 
 def read_npz(path: Path, key: str | None) -> Any:
@@ -38,50 +37,34 @@ def read_npz(path: Path, key: str | None) -> Any:
             for shape in shapes.values():
                 check_size(shape)
             return _sparse(path)
-        member = members[_pick(shapes, key)]
-        with archive.open(member) as stream:
-            return _array(stream, member.file_size)
+        with archive.open(members[_pick(shapes, key)]) as stream:
+            return _array(stream)
 
 
 def read_mat(path: Path, key: str | None) -> Any:
-    """Return one variable from a MATLAB file of version 7 or older."""
+    """Return one variable, or a structure's field, from a MATLAB file of version 7 or older."""
     from scipy.io import loadmat, whosmat
 
     with path.open("rb") as stream:
         if stream.read(1) == b"#":
             raise InputError(OCTAVE)
     with _damage("a MATLAB file of version 7 or older; save it with -v7"):
-        found = whosmat(path)
-        shapes = {x[0]: x[1:] for x in found if x[2] not in ("char", "cell", "struct", "object")}
-        arrays: dict[str, Any] = {}
-        for name in (x[0] for x in found if x[1:] == ((1, 1), "struct")):
-            if (key or "").startswith(f"{name}.") or not shapes:
-                record = loadmat(path, variable_names=[name], spmatrix=False)[name]
-                fields = {f"{name}.{x}": record[0, 0][x] for x in record.dtype.names or ()}
-                arrays |= {k: x for k, x in fields.items() if x.dtype.kind in "biufc"}
-        listed = {name: x[0] for name, x in shapes.items()} | {
-            k: x.shape for k, x in arrays.items()
-        }
-        # SuiteSparse keeps its matrix there, beside an id and notes.
-        name = _pick(listed, key or ("Problem.A" if "Problem.A" in listed else None))
-        if name in arrays:
-            return arrays[name]
+        found = [x for x in whosmat(path) if x[2] not in ("char", "cell", "object")]
+        found = [x for x in found if key or x[2] != "struct"] or found
+        name = _pick({x[0]: x[1] for x in found}, key and key.partition(".")[0])
+        _, shape, kind = next(x for x in found if x[0] == name)
         # A logical array may be sparse, which its header does not tell.
-        check_size(listed[name], 0 if shapes[name][1] in ("sparse", "logical") else None)
-        return loadmat(path, variable_names=[name], spmatrix=False)[name]
+        check_size(shape, 0 if kind in ("sparse", "logical") else None)
+        value = loadmat(path, variable_names=[name], spmatrix=False)[name]
+        if kind != "struct":
+            return value
+        fields = {f"{name}.{x}": value.item()[n] for n, x in enumerate(value.dtype.names)}
+        shapes = {k: x.shape for k, x in fields.items() if x.dtype.kind in "biufc"}
+        # SuiteSparse keeps its matrix there, beside an id and notes.
+        return fields[_pick(shapes, key or ("Problem.A" if "Problem.A" in shapes else None))]
 
 
-def refuse_workbook(path: Path, key: str | None) -> Any:
-    """Say what to do with a spreadsheet."""
-    raise InputError("it is a workbook; save the sheet as CSV")
-
-
-READERS: dict[str, Callable[[Path, str | None], Any]] = {
-    ".npy": read_npy,
-    ".npz": read_npz,
-    ".mat": read_mat,
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), refuse_workbook),
-}
+READERS = {".npy": read_npy, ".npz": read_npz, ".mat": read_mat}
 
 
 @contextmanager
@@ -96,7 +79,7 @@ def _damage(expected: str) -> Iterator[None]:
         raise InputError(f"it is damaged ({cause}), or is not {expected}") from error
 
 
-def _pick(shapes: Shapes, key: str | None) -> str:
+def _pick(shapes: Mapping[str, Sequence[int]], key: str | None) -> str:
     if key in shapes:
         return str(key)
     if key is None and len(shapes) == 1:
@@ -109,15 +92,12 @@ def _pick(shapes: Shapes, key: str | None) -> str:
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    npy = np.lib.format
-    read = (
-        npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
-    )
-    shape, _, dtype = read(stream)
+    is_short = npy.read_magic(stream)[0] == 1
+    shape, _, dtype = (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(stream)
     return shape, dtype
 
 
-def _array(stream: IO[bytes], length: int) -> Any:
+def _array(stream: IO[bytes]) -> Any:
     shape, dtype = _header(stream)
     if dtype.hasobject:
         raise InputError(
@@ -125,10 +105,8 @@ def _array(stream: IO[bytes], length: int) -> Any:
             "save a numeric array, or a sparse one with scipy.sparse.save_npz"
         )
     check_size(shape)
-    if prod(shape) * dtype.itemsize > length:
-        raise InputError(f"it declares the shape {shape}, but is cut short at {length} bytes")
     stream.seek(0)
-    return np.lib.format.read_array(stream, allow_pickle=False)
+    return npy.read_array(stream, allow_pickle=False)
 
 
 def _sparse(path: Path) -> Any:

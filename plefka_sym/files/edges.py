@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.files.limits import check_size
-from plefka_sym.files.numbers import check_widths, is_whole, is_word, numbers
-from plefka_sym.files.rows import Rows, split_rows
-from plefka_sym.files.table import Table, is_coupling
-from plefka_sym.labels import Labels, Named, check_weights
+from plefka_sym.files.numbers import Array, is_number, is_whole, is_word
+from plefka_sym.files.rows import Rows, Verdict, split_rows
+from plefka_sym.files.table import count_captions, is_coupling
+from plefka_sym.labels import Named, check_weights
 
-_ENDS = [["i", "j"], ["u", "v"], ["source", "target"], ["from", "to"]]
-_HEADER_OR_NOT = "use --layout edges,header or --layout edges,no-header"
+VARTYPE = re.compile(r"#.*?vartype[:=]\s*(SPIN|BINARY)")
+_ENDS = [("source", "target"), ("from", "to")]
+#: Single letters may as well name the columns of a table, so they count only as ``i j weight``.
+_LETTERS = [["i", "j"], ["u", "v"]]
 _ATTRIBUTES = re.compile(r"(?m)^([^#%{\n]+[ ,\t])\{(.*)\}[ \t]*$")
 _NUMERIC = re.compile(r"""['"](\w+)['"]: *(?:np\.\w+\()?([-+.\d][^,)]*)""")
 
@@ -30,153 +31,140 @@ def without_attributes(text: str) -> str | None:
     return _ATTRIBUTES.sub(lambda x: x[1] + dict(_NUMERIC.findall(x[2])).get("weight", "1"), text)
 
 
-def is_edge_list(table: Table) -> bool:
-    """Whether a table is an edge list. Raise if it could as well be a dense matrix."""
-    rows, layout, width = table.rows, table.layout, table.rows.width(-1)
-    if {"edges", "table", "header", "index"} & set(layout):
-        return "edges" in layout
-    if _has_size_line(rows, ()) or _columns(table):
-        return True
-    question = InputError(
-        f"from {rows.quote(0)} on it may be an edge list or a table; "
-        "use --layout edges or --layout table"
-    )
-    if width == 3 and [*map(is_word, rows.cells(-1))] == [True, True, False]:
-        raise question
-    if width not in (2, 3) or len(rows) < 2 or not all(map(is_whole, rows.cells(0)[:2])):
-        return False
-    if table.names and (len(table.names) != width or not table.names[0]):
-        return False
-    ends = [text.split("\t")[:2] for text in rows.texts]
-    if not all(len(pair) == 2 and is_whole(cell.strip()) for pair in ends for cell in pair):
-        return False
-    pairs = np.array(ends, dtype=np.int64)
-    if len(np.unique(pairs, axis=0)) < len(rows) or pairs.min() < 0 or pairs.max() < 2:
-        return False
-    if len(np.unique(pairs)) == pairs.size and width == 2:  # No two edges would meet.
-        return False
-    for start in range(width - 1):  # A symmetric matrix, perhaps of three below a header.
-        if len(rows) - start == width and is_coupling(numbers(rows.after(start), layout)):
-            return False
-    raise question
-
-
-def read_edges(table: Table, *, mirror: bool = True) -> Named:
-    """Return the matrix of the rows ``i j w``, which may follow a row ``n m``.
-
-    Without ``mirror``, that is its upper triangle.
-    """
-    from scipy.sparse import csr_array
-
-    rows, size = table.rows, None
-    if (columns := _columns(table)) and columns != [*range(len(table.names))]:
-        check_widths(rows)
-        cells = map(rows.cells, range(len(rows)))
-        rows = rows.with_texts(["\t".join(row[c] for c in columns) for row in cells])
-    elif not columns and _has_size_line(rows, table.layout):
-        size, count = map(int, rows.cells(0))
-        if count != len(rows) - 1:
-            raise InputError(
-                f"{rows.quote(0)} announces {count} entries, but {len(rows) - 1} follow"
-            )
-        rows = rows.after(1)
-    if rows and rows.width(0) not in (2, 3):
-        raise InputError(f"{rows.quote(0)} is not an edge, which reads 'i j weight' or 'i j'")
-    names: dict[str, int] = {}
-    if size is None and any(map(is_word, rows.cells(0)[:2] + rows.cells(-1)[:2])):
-        check_widths(rows)
-        cells = map(rows.cells, range(len(rows)))
-        coded = (
-            [*(str(names.setdefault(x, len(names))) for x in row[:2]), *row[2:]] for row in cells
-        )
-        rows = rows.with_texts([*map("\t".join, coded)])
-    entries = numbers(rows, table.layout) if rows else np.empty((0, 3))
-    first = int(entries[:, :2].all())
-    ends: Any = entries[:, :2] - first
-    labels: Labels = [*names]
-    ids = np.unique(entries[:, :2]) if size is None else np.zeros(0)
-    if 2 * len(ids) < ids.max(initial=0) and not (ids % 1).any():  # These are names, and no places.
-        ends, labels = np.searchsorted(ids, entries[:, :2]), [*map(int, ids)]
-    size = size or int(ends.max(initial=0)) + 1
-    check_size((size, size), len(rows))
-    for row, side in np.argwhere((ends < 0) | (ends >= size) | (ends % 1 != 0))[:1]:
-        raise InputError(
-            f"{rows.quote(row)} has the index {entries[row, side]:g}, "
-            f"but indices run from {first} to {size + first - 1}"
-        )
-    i, j = np.sort(ends, axis=1).astype(np.int64).T
-    order = np.argsort(codes := i * size + j, kind="stable")
-    for k in np.flatnonzero(np.diff(codes[order]) == 0)[:1]:
-        raise InputError(
-            f"{rows.quote(order[k + 1])} repeats the pair of line {rows.lines[order[k]]}; "
-            "name each pair once, in either order"
-        )
-    weights, twice = entries[:, 2] if entries.shape[1] > 2 else np.ones(len(i)), (i != j) & mirror
-    parts = np.r_[weights, weights[twice]], (np.r_[i, j[twice]], np.r_[j, i[twice]])
-    labels = labels or range(first, first + size)
-    return Named(csr_array(parts, shape=(size, size)), labels, labels)
+def read_edges(rows: Rows, *, mirror: bool) -> Named | None:
+    """Return the matrix of an edge list, or None for a table. Without ``mirror``, a triangle."""
+    start, last = count_captions(rows), rows.cells(-1)
+    header = rows.cells(start - 1) if start and rows.width(start - 1) == len(last) else []
+    if start < len(rows) and (columns := _named_columns(header, last)):
+        return _matrix(rows[start:], columns, None, mirror)
+    if header and (is_number(header[-1]) or any(map(is_word, last))):  # It may be an edge as well.
+        start, header = [*map(rows.width, range(start))].index(len(last)), []
+    rows, columns = rows[start:] or rows, [*range(len(last))]
+    if "edges" not in rows.layout and not rows.decide("edges", _is_edge_list(rows, header)):
+        return None
+    if len(last) not in (2, 3):
+        raise InputError(f"{rows.quote(-1)} is not an edge, which reads 'i j weight' or 'i j'")
+    verdict = _is_heading(rows)
+    # Below a header in words, --layout header does not make an edge a second one.
+    if (header and verdict is False) or not rows.decide("header", verdict):
+        return _matrix(rows, columns, None, mirror)
+    size, count = _sizes(rows) or (None, len(rows) - 1)
+    if count != len(rows) - 1:
+        raise InputError(f"{rows.quote(0)} announces {count} entries, but {len(rows) - 1} follow")
+    return _matrix(rows[1:], columns, size, mirror)
 
 
 def read_dimod(text: str) -> tuple[str, dict[tuple[int, int], float]]:
     """Return the kind of the variables in dimod's COO format, and each pair's summed bias."""
-    if not (kind := re.search(r"(?m)^\s*#.*?vartype[:=]\s*(SPIN|BINARY)", text)):
+    if not (kind := VARTYPE.search(text)):
         raise InputError(
             "its variables are of no stated kind; start it with '# vartype=SPIN' or BINARY"
         )
-    entries, terms = numbers(rows := split_rows(text)), defaultdict[tuple[int, int], float](float)
-    for row in np.flatnonzero((entries[:, :2] % 1).any(axis=1) | (entries.shape[1] != 3))[:1]:
-        raise InputError(f"{rows.quote(row)} does not read 'i j bias'")
-    for i, j, bias in entries.tolist():
-        terms[int(i), int(j)] += bias
+    rows, terms = split_rows(text), defaultdict[tuple[int, int], float](float)
+    for row, (*ends, bias) in enumerate(rows.numbers().tolist()):
+        if len(ends) != 2 or ends[0] % 1 or ends[1] % 1:
+            raise InputError(f"{rows.quote(row)} does not read 'i j bias'")
+        terms[int(ends[0]), int(ends[1])] += bias
     return kind[1], terms
 
 
-def below_header(rows: Rows, layout: set[str]) -> Table | None:
-    """Return the table of a list whose sites may be words, if its header or the layout says so."""
-    titled = Table(rows.after(1), rows.cells(0), layout)
-    if len(rows) > 1 and "table" not in layout and _columns(titled):
-        return titled
-    if "edges" not in layout or not any(map(is_word, rows.cells(-1)[:2])):
-        return None
-    if len(rows) == 1:
-        return Table(rows, [], layout)
-    ends = {cell for row in range(1, len(rows)) for cell in rows.cells(row)[:2]}
-    is_header = "header" in layout or any(map(is_word, titled.names[2:]))
-    if is_header or rows.width(0) > 2 or "no-header" in layout or ends & {*titled.names}:
-        return titled if is_header else Table(rows, [], layout)
-    raise InputError(f"{rows.quote(0)} may be a header or an edge; {_HEADER_OR_NOT}")
-
-
-def _columns(table: Table) -> list[int]:
+def _named_columns(header: list[str], last: list[str]) -> list[int]:
     """Return the columns that a header names as the two ends, and then that of any weight."""
-    names = [name.lower() for name in table.names]
-    for pair in (x for x in _ENDS if {*x} <= {*names} and table.rows.width(-1) == len(names)):
-        ends = [*map(names.index, pair)]
-        rest = [n for n, name in enumerate(names) if name not in (*pair, "", "unnamed: 0")]
-        last = [table.rows.cells(-1)[n] for n in ends]
-        if len(pair[0]) > 1 and all(is_whole(x) or is_word(x) for x in last):
-            weights = [names.index("weight")] if "weight" in names else rest
-            if len(weights) > 1:
+    names = [name.lower() for name in header]
+    named = [n for n, name in enumerate(names) if name not in ("", "unnamed: 0")]
+    if len(named) == 3 and [names[n] for n in named[:2]] in _LETTERS:
+        return named if all(is_whole(last[n]) for n in named[:2]) else []
+    for ends in ([*map(names.index, pair)] for pair in _ENDS if {*pair} <= {*names}):
+        if all(is_whole(last[n]) or is_word(last[n]) for n in ends):
+            rest = [names.index("weight")] if "weight" in names else [*{*named} - {*ends}]
+            if len(rest) > 1:
                 raise InputError("it lists edges, but no column is named weight")
-            return ends + weights
-        # Single letters may as well name the columns of a table.
-        if len(rest) == 1 and all(map(is_whole, last)):
             return ends + rest
     return []
 
 
-def _has_size_line(rows: Rows, layout: Collection[str]) -> bool:
-    first = rows.cells(0)
-    if len(first) != 2 or not all(map(is_whole, first)) or int(first[0]) <= 0:
+def _is_edge_list(rows: Rows, header: list[str]) -> Verdict:
+    """Whether rows that no header calls edges are such. Only a size line makes that certain."""
+    width = rows.width(-1)
+    if width not in (2, 3) or rows.layout & {"header", "index"} or header[:1] == [""]:
         return False
-    if len(rows) > 1 and 3 in (rows.width(1), rows.width(-1)):
-        return first != ["1", "2"] or len(rows) == 2  # else R's header for two columns
-    size, count = map(int, first)
-    if {"header", "no-header"} & set(layout) or "edges" not in layout or count != len(rows) - 1:
-        return "header" in layout
-    pairs = np.sort(numbers(rows.after(1)), axis=1) if count else np.zeros((1, 2))
-    if pairs.max() > size:
+    if rows.width(0) < width:
+        return width == 3 and _is_heading(rows) is True
+    if [*map(is_word, rows.cells(-1))] == [True, True, False]:
+        return None
+    is_from_r = not header and {rows.lines[0] - 1, rows.lines[0]} <= rows.quoted
+    if is_from_r or len(rows) == 1 or not all(map(is_whole, rows.cells(0)[:2])):
         return False
-    if not 0 < count <= size or sorted([size, count]) in pairs.tolist() or count == size:
-        return True
-    raise InputError(f"{rows.quote(0)} may give the size, or be an edge; {_HEADER_OR_NOT}")
+    pairs = [tuple(cells[:2]) for cells in rows]
+    sites = {site for pair in pairs for site in pair}
+    is_graph = len({*pairs}) == len(pairs) and "".join(sites).isdigit() and sites - {"0", "1"}
+    if not is_graph or (width == 2 and len(sites) == 2 * len(pairs)):  # No two edges would meet.
+        return False
+    tables = [rows, rows[1:]] if width == 3 else [rows]
+    return False if any(is_coupling(table, range(width)) for table in tables) else None
+
+
+def _is_heading(rows: Rows) -> Verdict:
+    """Whether the first row gives the size, or names the columns, and so is no edge."""
+    if any(map(is_word, first := rows.cells(0))):
+        if len(first) == 3 and (is_word(first[2]) or any(map(is_word, rows.cells(-1)))):
+            return is_word(first[2])
+        is_apart = len(rows) > 1 and not any({*first[:2]} & {*cells[:2]} for cells in rows[1:])
+        return None if is_apart else False
+    if not (sizes := _sizes(rows)):
+        return False
+    if rows.width(-1) == 3:
+        return sizes != (1, 2) or len(rows) == 2  # That is R's header for two columns.
+    size, count = sizes
+    if count != len(rows) - 1 or (pairs := np.sort(rows.numbers())[1:]).max(initial=0) > size:
+        return False
+    return None if 0 < count < size and [count, size] not in pairs.tolist() else True
+
+
+def _sizes(rows: Rows) -> tuple[int, int] | None:
+    """Return the first row's numbers of sites and of edges, if it can be read so."""
+    match = re.fullmatch(r"\+?0*([1-9]\d{0,17}) *\t *\+?(\d{1,18})", rows.texts[0])
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def _matrix(rows: Rows, columns: list[int], size: int | None, mirror: bool) -> Named:
+    """Return the matrix of the edges whose ends, and any weights, stand in these columns."""
+    from scipy.sparse import csr_array
+
+    entries, labels = _entries(rows, columns, size is None) if rows else (np.empty((0, 3)), [])
+    ends, weights = entries[:, :2], entries[:, 2] if columns[2:] else np.ones(len(rows))
+    first = int(ends.all())
+    size = size or int(ends.max(initial=first)) + 1 - first
+    check_size((size, size), len(rows))
+    for row, side in np.argwhere((ends < 0) | (ends >= size + first) | (ends % 1 != 0))[:1]:
+        raise InputError(
+            f"{rows.quote(row)} has the index {ends[row, side]:g}, "
+            f"but indices run from {first} to {size + first - 1}"
+        )
+    i, j = (pick(*ends.T).astype(np.int64) - first for pick in (np.minimum, np.maximum))
+    ordered = np.sort(codes := i * size + j)
+    for code in ordered[1:][np.diff(ordered) == 0][:1]:
+        earlier, later = np.flatnonzero(codes == code)[:2]
+        raise InputError(
+            f"{rows.quote(later)} repeats the pair of line {rows.lines[earlier]}; "
+            "name each pair once, in either order"
+        )
+    twice, sites = (i != j) & mirror, labels or range(first, first + size)
+    parts = np.r_[weights, weights[twice]], (np.r_[i, j[twice]], np.r_[j, i[twice]])
+    return Named(csr_array(parts, shape=(size, size)), sites, sites)
+
+
+def _entries(rows: Rows, columns: list[int], may_name: bool) -> tuple[Array, list[Any]]:
+    """Return the edges as numbers, and the sites' labels if the file's ends are no places."""
+    outer = [x for n in (0, -1) for c, x in enumerate(rows.cells(n)) if c in columns[:2]]
+    if may_name and any(map(is_word, outer)):
+        rows.check_widths()
+        places: dict[str, int] = {}
+        ends = [[places.setdefault(x[c], len(places)) for c in columns[:2]] for x in rows]
+        for row, _ in np.argwhere(np.equal(ends, places.get("", -1)))[:1]:
+            raise InputError(f"{rows.quote(row)} lacks a site")
+        return np.c_[ends, rows.numbers(columns[2:])] if columns[2:] else np.array(ends), [*places]
+    entries = rows.numbers(columns)
+    if may_name and 2 * len(ids := np.unique(entries[:, :2])) < ids[-1] and not (ids % 1).any():
+        return np.c_[np.searchsorted(ids, entries[:, :2]), entries[:, 2:]], [*map(int, ids)]
+    return entries, []

@@ -11,11 +11,12 @@ from typing import Any
 
 from plefka_sym.errors import InputError
 from plefka_sym.files.limits import check_size
-from plefka_sym.files.numbers import numbers
 from plefka_sym.files.rows import split_rows
 
-BANNER = re.compile(r"\s*%+ *MatrixMarket\b(.*)", re.IGNORECASE)
-_SIZES = re.compile(r"(?:\s*[%#!].*\n)*+\s*([1-9]\d*)[ \t]+([1-9]\d*)(?:[ \t]+(\d+))?[ \t]*\n")
+BANNER = re.compile(r"%+ *MatrixMarket\b(.*)", re.IGNORECASE)
+_SIZES = re.compile(
+    r"(?:\s*[%#!].*\n)*+\s*([1-9]\d*)[ \t]+([1-9]\d*)(?:[ \t]+(\d+))?[ \t]*(?:[%#!].*)?\n"
+)
 _NUMBER = r"-?(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?+"
 
 
@@ -23,7 +24,7 @@ def read_matrix_market(text: str) -> Any:
     """Return the matrix, sparse or dense as the file has it. Repeated entries add up."""
     from scipy.io import mmread
 
-    banner = BANNER.match(text := text.rstrip() + "\n")
+    banner = BANNER.search(text := text.rstrip() + "\n")
     assert banner
     words = re.sub(r"\S*integer|double", "real", banner[1].lower()).split()
     sizes = _SIZES.match(text, banner.end())
@@ -57,7 +58,7 @@ def read_matrix_market(text: str) -> Any:
 
 
 def _respelled(body: str, width: int, indices: int) -> str:
-    entries = numbers(rows := split_rows(body))
+    entries = (rows := split_rows(body)).numbers()
     if entries.shape[1] != width:
         raise InputError(f"{rows.quote(0)} should have {width} numbers, by the format on line 1")
     for row in (entries[:, :indices] % 1).nonzero()[0][:1]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +13,8 @@ import numpy as np
 from plefka_sym.errors import InputError
 from plefka_sym.files.arrays import Location, naming, read_matrix, read_text
 from plefka_sym.files.binary import READERS
-from plefka_sym.files.numbers import check_widths
+from plefka_sym.files.numbers import INDEX_NAMES, MISSING, is_number, number
 from plefka_sym.files.rows import Rows, split_rows
-from plefka_sym.files.table import INDEX_NAMES, MISSING
 from plefka_sym.labels import counts
 
 _AMINO_ACIDS, _NUCLEOTIDES = "-ACDEFGHIKLMNPQRSTVWY", "-ACGT"
@@ -96,16 +96,16 @@ def _table(text: str) -> SampleFile:
     """A header, or a first column of names, is told from the data by words that occur just once."""
     rows = split_rows(text)
     if rows.width(-1) == 1:  # A sample to a line, as letters.
-        rows = rows.with_texts(["\t".join(x.strip()) for x in rows.texts])
+        rows = replace(rows, texts=["\t".join(x.strip()) for x in rows.texts])
     first, has_header, remarks = rows.cells(0), _is_header(rows), []
-    rows = rows.after(1) if has_header else rows
+    rows = rows[1:] if has_header else rows
     if not len(rows):
         raise InputError("it has a header, but no samples")
     if has_header and len(rows) > 20 and _is_header(rows):
         raise InputError(f"line {rows.lines[0]} is a second header; keep one line of names")
     if not has_header and len(set(first)) == len(first) > 2 and first == sorted(first):
         remarks.append(f"Line {rows.lines[0]} could be a header, but was read as a sample.")
-    check_widths(rows)
+    rows.check_widths()
     labels = [""] * (rows.width(0) - len(first)) + first if has_header else None
     if labels and len(labels) != rows.width(0):
         raise InputError(f"its header has {len(labels)} names for {rows.width(0)} columns")
@@ -117,8 +117,8 @@ def _table(text: str) -> SampleFile:
             remarks.append("The first column differs in every row, and was taken for their names.")
         table, labels = table[:, 1:], labels and labels[1:]
     used, spellings = np.flatnonzero(np.bincount(table.ravel())), [x.strip() for x in words]
-    for number in (n for n in used if spellings[n].lower() in MISSING):
-        row, column = np.argwhere(table == number)[0]
+    for code in (n for n in used if spellings[n].lower() in MISSING):
+        row, column = np.argwhere(table == code)[0]
         name = repr(labels[column]) if labels else column + skipped + 1
         raise InputError(f"line {rows.lines[row]} has no value in column {name}")
     values = np.zeros(len(words), object)
@@ -137,8 +137,8 @@ def _table(text: str) -> SampleFile:
 def _is_header(rows: Rows) -> bool:
     """Whether the first row is mostly new words, or numbers the columns with a new value."""
     first = [x.strip() for x in rows.cells(0)]
-    known = {x.strip() for x in "\t".join(rows.after(1).texts[:2000]).split("\t")}
-    is_new = [x not in known and not _is_number(x, known) for x in first]
+    known = {x.strip() for x in "\t".join(rows[1:].texts[:2000]).split("\t")}
+    is_new = [x not in known and not _respells(x, known) for x in first]
     if counts(first[first[0] == "" :]):
         return len(first) > 2 and any(is_new)
     return 2 * sum(is_new) > len(first) and 2 * len(set(first)) > len(first)
@@ -155,9 +155,9 @@ def _names_rows(table: Any, spellings: list[str], labels: list[str] | None) -> b
     return is_discrete and len(table) > 2 * int(np.count_nonzero(np.bincount(table[:, 1:].ravel())))
 
 
-def _check_mixed(table: Any, is_number: Any, spellings: list[str], lines: list[int]) -> None:
+def _check_mixed(table: Any, is_numeric: Any, spellings: list[str], lines: list[int]) -> None:
     """Refuse a word in a column of numbers, which is a slip and no further state."""
-    is_word = ~is_number[table]
+    is_word = ~is_numeric[table]
     for row, column in np.argwhere(is_word & (is_word.mean(axis=0) < 0.5))[:1]:
         raise InputError(
             f"line {lines[row]} has {spellings[table[row, column]]!r:.40} among the numbers "
@@ -166,12 +166,9 @@ def _check_mixed(table: Any, is_number: Any, spellings: list[str], lines: list[i
 
 
 def _value(cell: str) -> float | str:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return {"true": 1.0, "false": 0.0}.get(cell.lower(), cell)
+    return number(cell) if is_number(cell) else cell
 
 
-def _is_number(cell: str, known: set[str]) -> bool:
+def _respells(cell: str, known: set[str]) -> bool:
     """Whether a cell is another spelling of one of the known ones."""
     return len(known) < 100 and _value(cell) in map(_value, known)
