@@ -24,12 +24,17 @@ def monomial(powers: Iterable[tuple[Variable, int]]) -> Monomial:
     total: dict[Variable, int] = {}
     for variable, power in powers:
         total[variable] = total.get(variable, 0) + power
-    return tuple(sorted(item for item in total.items() if item[1]))
+    return tuple(sorted([item for item in total.items() if item[1]]))
 
 
-@lru_cache(maxsize=1 << 16)
 def _times(left: Monomial, right: Monomial) -> Monomial:
-    return monomial(left + right)
+    if not (left and right):
+        return left or right
+    total = dict(left)
+    for variable, n in right:
+        if power := total.pop(variable, 0) + n:
+            total[variable] = power
+    return tuple(sorted(total.items()))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -121,7 +126,7 @@ class Laurent:
 
     def __mul__(self, other: Laurent | Rational) -> Laurent:
         right = Laurent.of(other).terms.items()
-        return Laurent((_times(p, q), c * d) for p, c in self.terms.items() for q, d in right)
+        return Laurent([(_times(p, q), c * d) for p, c in self.terms.items() for q, d in right])
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -151,7 +156,7 @@ class Laurent:
     def renumbered(self, sites: Sequence[int] | Mapping[int, int]) -> Laurent:
         """Move each site ``s`` to ``sites[s]``; several may merge."""
         return Laurent(
-            (monomial(((sites[site], name), n) for (site, name), n in powers), coefficient)
+            (monomial([((sites[site], name), n) for (site, name), n in powers]), coefficient)
             for powers, coefficient in self.terms.items()
         )
 

@@ -11,6 +11,7 @@ import pytest
 
 import plefka_sym as ps
 from plefka_sym.diagrams import canonical, rows
+from plefka_sym.diagrams.symmetry import symmetries
 
 
 def counts(orders, *args, **options):
@@ -137,3 +138,34 @@ def test_a_diagram_is_immutable():
 def test_bad_input(call, cause):
     with pytest.raises(ps.InputError, match=cause):
         call()
+
+
+def test_the_classes_are_those_of_the_blocks():
+    pairs = ps.enumerate_diagrams(7) + ps.enumerate_diagrams(5, kind="directed")
+    for diagram in pairs + ps.enumerate_diagrams(4, bodies=[2, 3]):
+        blocks = diagram.blocks
+        assert diagram.is_strongly_irreducible == (len(blocks) == 1)
+        cycles = all(len(block) == len(set().union(*block)) for block in blocks)
+        assert diagram.is_cactus == (cycles and diagram.is_eulerian and not diagram.is_many_body)
+
+
+def test_symmetries_are_the_images_of_every_automorphism():
+    for diagram in ps.enumerate_diagrams(6):
+        size, edges = diagram.vertices, sorted(diagram.edges)
+        every = [
+            image
+            for image in itertools.permutations(range(size))
+            if sorted(tuple(sorted((image[u], image[w]))) for u, w in edges) == edges
+        ]
+        found = symmetries(diagram.edges, [0] * size, (1, 0))
+        assert sorted(found) == sorted({(x[1], x[0]) for x in every})
+
+
+@pytest.mark.parametrize("width", [1, 3, 8, 13])
+def test_rows_are_told_apart_even_if_all_hashes_collide(width, monkeypatch):
+    table = np.random.default_rng(width).integers(0, 2, (300, width), np.uint8)
+    for _ in range(2):
+        first, inverse = rows.unique_rows(table)
+        assert sorted(first) == sorted(np.unique(table, axis=0, return_index=True)[1])
+        assert (table[first][inverse] == table).all()
+        monkeypatch.setattr(rows, "_ODD", (0, 0))

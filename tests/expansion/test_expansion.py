@@ -115,3 +115,11 @@ def test_an_executor_changes_nothing_and_expansions_pickle():
     with ThreadPoolExecutor(3) as pool:
         phi = ps.expand(7, executor=pool)
     assert pickle.loads(pickle.dumps(phi)) == ps.expand(7)
+
+
+@pytest.mark.parametrize("spins", ["ising", "generic", [-1, 0, 1]])
+def test_sympy_products_are_as_sympy_would_build_them(spins):
+    sums = ps.expand(7, spins).to_sympy().atoms(ps.DistinctSum)
+    products = [x.args[0] for x in sums if x.args[0].is_Mul]
+    assert len(products) > 30
+    assert products == [sympy.Mul(*reversed(x.args)) for x in products]

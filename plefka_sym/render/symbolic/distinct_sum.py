@@ -27,7 +27,7 @@ class DistinctSum(sympy.Expr):  # type: ignore[misc]
     def __new__(cls, summand: Any, bound: Any, free: Any = (), entries: Any = ()) -> Any:
         if summand == 0:
             return sympy.S.Zero
-        lists = (sympy.Tuple(*(sympy.Tuple(*item) for item in x)) for x in (bound, free, entries))
+        lists = (_tuples(tuple(map(tuple, x))) for x in (bound, free, entries))
         return super().__new__(cls, summand, *lists)
 
     @property
@@ -88,7 +88,8 @@ class DistinctSum(sympy.Expr):  # type: ignore[misc]
         summand, *lists = self.args
         while not lists[-1]:
             lists.pop()
-        return f"DistinctSum({', '.join(map(printer._print, [summand, *map(list, lists)]))})"
+        listed = (f"[{', '.join(map(printer._print, x))}]" for x in lists)
+        return f"DistinctSum({', '.join([printer._print(summand), *listed])})"
 
     def _pythoncode(self, printer: Any) -> str:
         """Write nested loops, for ``lambdify``."""
@@ -116,6 +117,11 @@ class DistinctSum(sympy.Expr):  # type: ignore[misc]
             groups.append(r" \ne ".join(filter(None, lists)))
         indices = "; ".join(groups)
         return rf"\left({{\sum_{{{indices}}}}}' {printer.parenthesize(self.args[0], 45)}\right)"
+
+
+@sympy.cacheit  # type: ignore[untyped-decorator]
+def _tuples(items: tuple[tuple[Any, ...], ...]) -> sympy.Tuple:
+    return sympy.Tuple(*itertools.starmap(sympy.Tuple, items))
 
 
 def _is_coupling(x: sympy.Basic) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, cmp_to_key, lru_cache
 from typing import Any
 
 import sympy
@@ -28,6 +29,7 @@ Symbols = Callable[[str, Any], sympy.Expr]
 """Makes the symbol with a name at a site."""
 
 beta, N, M = sympy.symbols("beta N M")
+_IN_ORDER = cmp_to_key(lru_cache(maxsize=1 << 16)(sympy.Basic.compare))
 
 
 @cache
@@ -80,7 +82,9 @@ def _tensor(name: Tensor, site: Any) -> sympy.Expr:
 
 
 def laurent_to_sympy(
-    polynomial: Laurent, symbols: Symbols = plain_symbol, sites: Sequence[Any] | None = None
+    polynomial: Laurent,
+    symbols: Symbols = plain_symbol,
+    sites: Sequence[Any] | Mapping[int, Any] | None = None,
 ) -> sympy.Expr:
     """Convert a polynomial in public variables, with site s at ``sites[s]`` if that is given."""
 
@@ -96,10 +100,25 @@ def product_to_sympy(
     product: Product, symbols: Symbols = plain_symbol, sites: Sequence[Any] | None = None
 ) -> sympy.Expr:
     """Convert a product, and keep it factored."""
-    factors = (laurent_to_sympy(factor, symbols, sites) ** n for factor, n in product.factors)
+    factors = _factors(product, symbols, sites)
     number, rest = sympy.Rational(product.coefficient), sympy.Mul(*factors)
     # SymPy would multiply a number into a lone sum.
     return sympy.Mul(number, rest, evaluate=not rest.is_Add or number == 1)
+
+
+def _factors(product: Product, symbols: Symbols, sites: Sequence[Any] | None) -> list[sympy.Expr]:
+    def images(f: Laurent) -> tuple[tuple[int, Any], ...]:
+        return tuple([(u, u if sites is None else sites[u]) for u, _ in f.variables])
+
+    return [_factor(f, n, symbols, images(f)) for f, n in product.factors]
+
+
+@lru_cache(maxsize=1 << 12)
+def _factor(
+    f: Laurent, power: int, symbols: Symbols, images: tuple[tuple[int, Any], ...]
+) -> sympy.Expr:
+    """Convert a power of a factor. The same few recur in term after term."""
+    return laurent_to_sympy(f, symbols, dict(images)) ** power
 
 
 @cache
@@ -120,25 +139,38 @@ def term_to_sympy(term: Term, *, distinct: bool) -> sympy.Expr:
     sizes = [size_of(side, theory.is_bipartite) for side in term.sides]
     limits = list(zip(indices, sizes, term.sides, strict=True))
     bound, free = limits[term.roots :], limits[: term.roots]
-    number, rest = summand(term, indexed_symbol, indices).as_coeff_Mul()
-    number *= order_factor(term)
+    coefficient, factors = _summand(term, indexed_symbol, indices)
+    number, rest = coefficient * order_factor(term), _multiplied(factors)
     if distinct and bound:
         return number * DistinctSum(rest, bound, free)
     rest = summed(rest, indexed(term).summed, theory.dimension)
     return number * (sympy.Sum(rest, *((x, 0, n - 1) for x, n, _ in bound)) if bound else rest)
 
 
+def _multiplied(factors: list[sympy.Expr]) -> sympy.Expr:
+    """Return SymPy's own product. If nothing can combine, that is the factors in its order."""
+    bases = {x.base if x.is_Pow else x for x in factors}
+    if len(bases) < len(factors) or not all(x.is_Indexed or x.is_Add for x in bases):
+        return sympy.Mul(*factors)
+    return sympy.Mul(*sorted(factors, key=_IN_ORDER), evaluate=False)
+
+
 def summand(term: Term, symbols: Symbols, sites: Sequence[Any]) -> sympy.Expr:
     """Return the weight times the couplings, over the symmetry, with vertex u at ``sites[u]``."""
+    number, factors = _summand(term, symbols, sites)
+    return sympy.Mul(number, *factors)
+
+
+def _summand(
+    term: Term, symbols: Symbols, sites: Sequence[Any]
+) -> tuple[sympy.Expr, list[sympy.Expr]]:
     components, product, _ = indexed(term)
-    couplings = []
-    for edge, upper in zip(term.edges, components, strict=True):
+    factors = _factors(product, symbols, sites)
+    for (edge, upper), n in Counter(zip(term.edges, components, strict=True)).items():
         joined = [sites[u] for u in edge]
         ordered = sorted(joined) if symbols is plain_symbol else joined
-        couplings.append(symbols(term.theory.edge, (*ordered, *map(component, upper))))
-    return sympy.Mul(
-        product_to_sympy(product * Fraction(1, term.symmetry), symbols, sites), *couplings
-    )
+        factors.append(_power(symbols, term.theory.edge, (*ordered, *map(component, upper)), n))
+    return sympy.Rational(Fraction(product.coefficient, term.symmetry)), factors
 
 
 def site_entropy(family: Site, symbols: Symbols, site: Any) -> sympy.Expr:

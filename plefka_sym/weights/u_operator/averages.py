@@ -9,57 +9,110 @@ throughout, which multiplies each coefficient by the factorials of the multiplic
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
 
+from plefka_sym.diagrams.diagram import Diagram, numbered
 from plefka_sym.diagrams.numbering import Edges
-from plefka_sym.sites.laurent import Laurent, Monomial
+from plefka_sym.series.theory import Theory
+from plefka_sym.sites.laurent import Laurent, Monomial, monomial
 from plefka_sym.sites.spins import Spins, v
-from plefka_sym.weights.u_operator.formula import Operators, first_blocks
+from plefka_sym.weights.u_operator.formula import Operators, first_blocks, subsets
 
 _COUNTERS = -1  # The site that holds the variables t_k, each named by its k.
 _y, _T = Laurent.variable("y"), Laurent.variable("T")
 
 
-def operator_cumulants(
-    edges: Edges, families: Sequence[Spins], lower_weight: Callable[[Edges], Laurent]
-) -> dict[Operators, Laurent]:
-    """Return a diagram's coefficient in each cumulant whose V_k have k ≤ half its order.
+class Averages:
+    """The averages of one theory, with the V_k up to some k.
 
-    ``lower_weight`` gives the weight of a set of edges, with parallel ones told apart.
+    ``weight`` gives that of a diagram of a lower order, with parallel edges told apart. What one
+    diagram needs of its parts is kept by their shapes, and serves the next diagram too.
     """
 
-    @cache
-    def operator(part: Edges) -> Laurent:
-        counter = Laurent.variable(str(len(part)), _COUNTERS)
-        if len(part) == 1:
-            return -counter * math.prod(_y.renumbered([site]) for site in part[0])
-        weight = lower_weight(part) if 2 * len(part) <= len(edges) else Laurent()
-        pulls = (weight.map_site(u, partial(_pull, families[u])) for u in set().union(*part))
-        return counter * math.factorial(len(part)) * Laurent.sum(pulls)
+    def __init__(self, theory: Theory, highest: int, weight: Callable[[Diagram], Laurent]) -> None:
+        self._theory, self._highest, self._weight = theory, highest, weight
+        self._operator, self._moment = cache(self._own_operator), cache(self._own_moment)
+        self._products, self._cumulant = cache(self._own_products), cache(self._own_cumulant)
 
-    @cache
-    def exponential(part: Edges) -> Laurent:
-        if not part:
-            return Laurent.of(1)
-        splits = ((operator(block), rest, ways) for block, rest, ways in first_blocks(part))
-        return Laurent.sum(term * ways * exponential(rest) for term, rest, ways in splits if term)
+    def cumulants(self, diagram: Diagram) -> dict[Operators, Laurent]:
+        """Return a diagram's coefficient in each cumulant."""
+        return _by_operators(self._cumulant(diagram))
 
-    @cache
-    def moment(part: Edges) -> Laurent:
-        result = Laurent() if has_leaf(part) else exponential(part)
-        for site in set().union(*part):
-            result = result.map_site(site, partial(_average, families[site]))
+    def _families(self, diagram: Diagram) -> list[Spins]:
+        return [x for side in diagram.sides if isinstance(x := self._theory.families[side], Spins)]
+
+    def _placed(
+        self, function: Callable[[Diagram], Laurent], edges: Edges, times: Laurent | int
+    ) -> Laurent:
+        """Multiply by a function of each connected part of some edges, on that part's vertices."""
+        result = Laurent.of(times)
+        for part in _components(edges):
+            shape, names = _shape(part, self._theory.kind)
+            result *= function(shape).renumbered((*names, _COUNTERS))
         return result
 
-    @cache
-    def cumulant(part: Edges) -> Laurent:
-        splits = (split for split in first_blocks(part) if split[1] and not has_leaf(split[0]))
-        products = (cumulant(block) * ways * moment(rest) for block, rest, ways in splits)
-        return moment(part) - Laurent.sum(products)
+    def _own_operator(self, diagram: Diagram) -> Laurent:
+        """The coefficient of two or more edges in Σ t_k V_k."""
+        weight, families = self._weight(diagram), enumerate(self._families(diagram))
+        pulls = Laurent.sum(weight.map_site(u, partial(_pull, family)) for u, family in families)
+        return _counter(diagram.order) * math.factorial(diagram.order) * pulls
 
+    def _own_products(self, diagram: Diagram) -> Laurent:
+        """Share all the edges among the V_k."""
+        return Laurent.sum(
+            self._placed(self._products, rest, self._placed(self._operator, block, ways))
+            for block, rest, ways in _closed_blocks(diagram.edges)
+            if len(block) <= self._highest
+        )
+
+    def _own_moment(self, diagram: Diagram) -> Laurent:
+        """Average the products of the V_k on some edges, and of U = −Σ J y y on all the others."""
+        terms = []
+        for part, rest, ways in (x for x in subsets(diagram.edges) if not has_leaf(x[0])):
+            ends = monomial(((u, "y"), 1) for edge in rest for u in edge)
+            of_u = Laurent([(ends, ways)]) * (-_counter(1)) ** len(rest)
+            terms.append(self._placed(self._products, part, of_u))
+        result = Laurent.sum(terms)
+        for site, family in enumerate(self._families(diagram)):
+            result = result.map_site(site, partial(_average, family))
+        return result
+
+    def _own_cumulant(self, diagram: Diagram) -> Laurent:
+        """Sites are independent, so only connected parts have one, and moments factorise."""
+        return self._moment(diagram) - Laurent.sum(
+            self._placed(self._moment, rest, self._placed(self._cumulant, block, ways))
+            for block, rest, ways in _closed_blocks(diagram.edges)
+            if rest
+        )
+
+
+def _counter(k: int) -> Laurent:
+    return Laurent.variable(str(k), _COUNTERS)
+
+
+_shape = lru_cache(maxsize=1 << 14)(numbered)
+
+
+def _closed_blocks(edges: Edges) -> Iterator[tuple[Edges, Edges, int]]:
+    """Yield the splits into a connected block and a rest, neither of which has a leaf."""
+    for block, rest, ways in first_blocks(edges):
+        if not (has_leaf(block) or has_leaf(rest)) and len(_components(block)) == 1:
+            yield block, rest, ways
+
+
+def _components(edges: Edges) -> list[Edges]:
+    parts: list[set[int]] = []
+    for edge in edges:
+        met = [x for x in parts if not x.isdisjoint(edge)]
+        parts = [*(x for x in parts if x not in met), set(edge).union(*met)]
+    return [tuple(edge for edge in edges if edge[0] in part) for part in parts]
+
+
+def _by_operators(cumulant: Laurent) -> dict[Operators, Laurent]:
+    """Sort a polynomial's terms by their powers of the t_k."""
     sorted_terms: dict[Operators, list[Laurent]] = {}
-    for powers, coefficient in cumulant(edges).terms.items():
+    for powers, coefficient in cumulant.terms.items():
         counts = {int(name): n for (site, name), n in powers if site == _COUNTERS}
         operators = tuple(k for k in sorted(counts) for _ in range(counts[k]))
         repeats = math.prod(map(math.factorial, counts.values()))
@@ -68,6 +121,7 @@ def operator_cumulants(
     return {operators: Laurent.sum(terms) for operators, terms in sorted_terms.items()}
 
 
+@lru_cache(maxsize=1 << 14)
 def has_leaf(edges: Edges) -> bool:
     """Whether some vertex has one edge. Only U can reach it, and its y averages to zero."""
     ends = [vertex for edge in edges for vertex in edge]

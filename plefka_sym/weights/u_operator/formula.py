@@ -10,7 +10,6 @@ with ∂U = V_2 and ∂V_k = V_(k+1), up to constants that no cumulant sees.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -109,16 +108,21 @@ def _moments(operators: Operators) -> dict[tuple[Operators, ...], int]:
     return _total(result)
 
 
-def first_blocks(items: Sequence[Key]) -> Iterator[tuple[tuple[Key, ...], tuple[Key, ...], int]]:
-    """Split a sorted multiset into a block that holds its first item, and the rest.
+def subsets(items: Sequence[Key]) -> list[tuple[tuple[Key, ...], tuple[Key, ...], int]]:
+    """Split a sorted multiset into a part and the rest.
 
     Each split comes once, with the number of ways to make it when equal items are told apart.
     """
-    counts = Counter(items[1:])
-    for taken in itertools.product(*(range(n + 1) for n in counts.values())):
-        block = Counter(dict(zip(counts, taken, strict=True)))
-        ways = math.prod(map(math.comb, counts.values(), taken))
-        yield (items[0], *block.elements()), tuple((counts - block).elements()), ways
+    splits: list[tuple[tuple[Key, ...], tuple[Key, ...], int]] = [((), (), 1)]
+    for item, n in Counter(items).items():
+        shares = [((item,) * k, (item,) * (n - k), math.comb(n, k)) for k in range(n + 1)]
+        splits = [(p + x, q + y, ways * more) for p, q, ways in splits for x, y, more in shares]
+    return splits
+
+
+def first_blocks(items: Sequence[Key]) -> Iterator[tuple[tuple[Key, ...], tuple[Key, ...], int]]:
+    """Yield the :func:`subsets` whose part holds the first item."""
+    return (((items[0], *part), rest, ways) for part, rest, ways in subsets(items[1:]))
 
 
 def _total(terms: Iterable[tuple[Key, int]]) -> dict[Key, int]:

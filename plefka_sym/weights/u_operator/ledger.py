@@ -9,15 +9,15 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from plefka_sym.diagrams.catalogue import enumerate_diagrams, estimate
-from plefka_sym.diagrams.diagram import Diagram, is_connected, numbered
-from plefka_sym.diagrams.numbering import Edges, multiplicities
+from plefka_sym.diagrams.diagram import Diagram
+from plefka_sym.diagrams.numbering import multiplicities
 from plefka_sym.errors import InputError
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term
 from plefka_sym.series.theory import Theory
 from plefka_sym.sites.laurent import Laurent
-from plefka_sym.sites.spins import Spins, m
-from plefka_sym.weights.u_operator.averages import has_leaf, operator_cumulants
+from plefka_sym.sites.spins import m
+from plefka_sym.weights.u_operator.averages import Averages, has_leaf
 from plefka_sym.weights.u_operator.formula import Operators, formula
 
 MAX_LEDGER_ORDER = 10
@@ -75,14 +75,8 @@ def _entry(theory: Theory, diagram: Diagram) -> Entry:
     if diagram.order == 1:  # −⟨H⟩ = Σ_{i<j} J_ij m_i m_j
         return Entry(theory, diagram, {(0,): m * m.renumbered([1]) / diagram.automorphisms})
 
-    def lower_weight(edges: Edges) -> Laurent:
-        if has_leaf(edges) or not is_connected(edges):
-            return Laurent()
-        part, names = numbered(edges, diagram.kind)
-        return _weight(_entry(theory, part)).renumbered(names) * multiplicities(part.edges)
-
-    families = [x for side in diagram.sides if isinstance(x := theory.families[side], Spins)]
-    cumulants = operator_cumulants(diagram.edges, families, lower_weight)
+    averages = _averages(theory, diagram.order // 2)
+    cumulants = {} if has_leaf(diagram.edges) else averages.cumulants(diagram)
     share = Fraction(1, diagram.automorphisms * multiplicities(diagram.edges))
     amounts = {
         operators: cumulants[operators] * (coefficient * share)
@@ -90,6 +84,16 @@ def _entry(theory: Theory, diagram: Diagram) -> Entry:
         if operators in cumulants
     }
     return Entry(theory, diagram, amounts)
+
+
+@lru_cache(maxsize=8)
+def _averages(theory: Theory, highest: int) -> Averages:
+    def lower_weight(part: Diagram) -> Laurent:
+        weight = _weight(_entry(theory, part)) * multiplicities(part.edges)
+        # Whole numbers multiply many times faster than fractions.
+        return Laurent((x, int(c) if c.denominator == 1 else c) for x, c in weight.terms.items())
+
+    return Averages(theory, highest, lower_weight)
 
 
 def _weight(entry: Entry) -> Laurent:
