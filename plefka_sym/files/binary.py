@@ -56,9 +56,9 @@ def read_mat(path: Path, key: str | None) -> Any:
         # A logical array may be sparse, which its header does not tell.
         check_size(shape, 0 if kind in ("sparse", "logical") else None)
         value = loadmat(path, variable_names=[name], spmatrix=False)[name]
-        if kind != "struct":
+        if kind != "struct" and key in (None, name):
             return value
-        fields = {f"{name}.{x}": value.item()[n] for n, x in enumerate(value.dtype.names)}
+        fields = {f"{name}.{x}": value.item()[n] for n, x in enumerate(value.dtype.names or ())}
         shapes = {k: x.shape for k, x in fields.items() if x.dtype.kind in "biufc"}
         # SuiteSparse keeps its matrix there, beside an id and notes.
         return fields[_pick(shapes, key or ("Problem.A" if "Problem.A" in shapes else None))]

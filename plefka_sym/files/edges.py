@@ -10,7 +10,7 @@ import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.files.limits import check_size
-from plefka_sym.files.numbers import Array, is_number, is_whole, is_word
+from plefka_sym.files.numbers import Array, is_number, is_whole, is_word, number
 from plefka_sym.files.rows import Rows, Verdict, split_rows
 from plefka_sym.files.table import count_captions, is_coupling
 from plefka_sym.labels import Named, check_weights
@@ -75,7 +75,7 @@ def _named_columns(header: list[str], last: list[str]) -> list[int]:
     if len(named) == 3 and [names[n] for n in named[:2]] in _LETTERS:
         return named if all(is_whole(last[n]) for n in named[:2]) else []
     for ends in ([*map(names.index, pair)] for pair in _ENDS if {*pair} <= {*names}):
-        if all(is_whole(last[n]) or is_word(last[n]) for n in ends):
+        if all(number(last[n]).is_integer() or is_word(last[n]) for n in ends):
             rest = [names.index("weight")] if "weight" in names else [*{*named} - {*ends}]
             if len(rest) > 1:
                 raise InputError("it lists edges, but no column is named weight")

@@ -78,10 +78,13 @@ def count_captions(rows: Rows) -> int:
     count = sum(1 for _ in takewhile(lambda cells: _is_caption(cells, last), rows))
     while count and not rows.texts[count - 1]:  # An empty cell above numbers is a missing one.
         count -= 1
-    # Below a header, 'a,,' and 'about 0.5' are flawed data. Only spaces can make a title look so.
-    header = max((n for n in range(count) if rows.width(n) == len(last)), default=count - 1)
-    is_flawed = len(last) == 1 and count and not all(map(is_word, rows.cells(count - 1)))
-    return header + 1 if rows.separator != " " or is_flawed else count
+    full = [n for n in range(count) if rows.width(n) == len(last)]
+    if not full or (rows.separator == " " and len(last) > 1):  # A title has any width there.
+        return count
+    # Below a header, 'about 0.5' is a flawed entry, and 'a,,' a label that lacks its numbers.
+    if count > full[0] + 1 and any(map(is_number, rows.texts[count - 1].split())):
+        return count - 1
+    return count if rows.separator == " " else full[-1] + 1
 
 
 def is_coupling(rows: Rows, columns: Sequence[int]) -> bool:
@@ -119,7 +122,8 @@ def _has_header(rows: Rows, length: int | None) -> Verdict:
     top, is_short = first[has_corner:], rows.width(1) == len(first) + 1
     side = rows[1:].column(0) if has_corner or is_short else []
     if len(top) > 1 and _same(top, side):
-        return True  # The same sites run along the top and down the side.
+        # The same sites run along the top and down the side, unless these are couplings.
+        return None if any(is_number(x) and not x.isdigit() for x in top) else True
     if not (top and all(map(is_whole, top)) and _distinct(top)):
         return None if not first[0] and len(side) > 1 and _are_labels(side) else False
     if is_short or first[0].lower() in INDEX_NAMES:

@@ -123,6 +123,7 @@ def test_text_matrices(file, name):
         ("1 2 5\n", {"layout": "edges"}, [[0, 5], [5, 0]]),
         ("2 1\n1 2\n", {"layout": "edges"}, [[0, 1], [1, 0]]),
         ("source,target,weight\n1,2,5\n", {}, [[0, 5], [5, 0]]),
+        ("source,target,weight\n1.0,2.0,5\n", {}, [[0, 5], [5, 0]]),
         ("n1,n2\na,b\n", {"layout": "edges,header"}, [[0, 1], [1, 0]]),
         ("i,j,w\na,b,5\n", {"layout": "edges"}, [[0, 5], [5, 0]]),
         ("1,2,3\n1,0,0\n0,1,0\n0,0,1\n", {"layout": "table,no-header"}, [[1, 2, 3], *np.eye(3)]),
@@ -203,6 +204,8 @@ def test_labels_keep_their_first_zero(file):
         ("1 2\n2 3\n3 4\n", "--layout edges"),
         ("sample,u,v\na,,\nb,1,2\nc,3,4\n", "line 2"),
         ("a b 0.5\nb c 1\n", "--layout edges"),
+        (CSV[1:], "--layout header"),
+        ("site,h\na,about 0.5\nb,1\n", "line 2, column 2 is 'about 0.5'"),
         ("My graph\n1 2 0.5\n2 3 1\n3 1 1\n", "--layout edges"),
         ("source,target\na,b\n,c\nb,c\n", "line 3.*lacks a site"),
         ("1,2,3\n1,0,0\n0,1,0\n0,0,1\n", "--layout header"),
@@ -286,6 +289,9 @@ def test_what_scipy_and_suitesparse_write(tmp_path):
     assert_array_equal(dense(read_matrix(tmp_path / "a.mtx")), J > 0)
     assert_array_equal(dense(read_matrix(tmp_path / "a.mat")), J)
     assert read_matrix(tmp_path / "b.mat").sum() == 40_000
+    assert read_vector(tmp_path / "a.mat", key="Problem.id").tolist() == [7]
+    with pytest.raises(InputError, match="no numeric array"):
+        read_matrix(tmp_path / "b.mat", key="A.x")
 
 
 def test_keys_pickles_and_absurd_sizes(file, tmp_path):
