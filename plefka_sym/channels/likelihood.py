@@ -63,7 +63,7 @@ class Likelihood(Channel):
     def tilted(self, y: ArrayLike, omega: ArrayLike, V: ArrayLike, order: int = 2) -> Array:
         y, omega, V = arguments(y, omega, V, order)
         peaks = self._peaks_of(y.ravel())
-        rows = smoothed(self._known()[0], y.ravel(), omega.ravel(), V.ravel(), peaks)
+        rows = smoothed(self._known()[0], y.ravel(), omega.ravel(), V.ravel(), peaks, self.labels)
         return rows.reshape(3, *y.shape)[: order + 1]
 
     def _peaks_of(self, y: Array) -> Array | None:

@@ -17,7 +17,7 @@ from plefka_sym.numerics import Array
 LogLikelihood = Callable[[Array, Array], Array]
 Marks = tuple[NDArray[np.intp], Array]  # observations, and a z for each
 
-_REACH = 9  # of a scan, in units of √V
+REACH = 9  # of a scan, in units of √V
 _COARSEST = 128  # steps of a scan whose peaks the quadrature's own nodes cannot miss
 _LEAST, _BLOCK, _MOST = 512, 2**18, 2**21  # steps: for one observation, in a first scan, for one
 _BUDGET = 2**26  # steps of a scan over all observations, which take a few seconds
@@ -26,21 +26,24 @@ _WINDOW = np.arange(-16, 17)
 _REMEDY = "give Likelihood the places of its peaks, as peaks=lambda y: z, or [] for none"
 
 
-def narrow_peaks(function: LogLikelihood, y: Array, omega: Array, V: Array, known: Array) -> Marks:
+def narrow_peaks(
+    function: LogLikelihood, y: Array, omega: Array, V: Array, known: Array, labels: Array | None
+) -> Marks:
     """Return points on each narrow peak, kink or step near ω.
 
-    ``known`` has a row for each y, of points that the quadrature visits in any case.
+    ``known`` has a row for each y, of points that the quadrature visits in any case, or NaN.
+    ``labels`` are the values of y, if they are few.
 
     Raises
     ------
     InputError
         If a peak is too narrow to be found for every y, or nothing but a floor is in sight.
     """
-    size = _LEAST
+    size, known = _LEAST, np.where(np.isnan(known), y[:, None], known)
     while 2 * size * len(y) <= _BLOCK:
         size *= 2
     while True:
-        step = 2 * _REACH * np.sqrt(V) / size
+        step = 2 * REACH * np.sqrt(V) / size
         owner, z, spacing, varies = _scan(function, y, omega, step, size)
         z, height = _zoom(function, y[owner], z, spacing)
         matters = height > 1e-6
@@ -53,7 +56,7 @@ def narrow_peaks(function: LogLikelihood, y: Array, omega: Array, V: Array, know
                 f"the likelihood of y = {y[owner[first]]:g} has a peak at z = {z[first]:g} that "
                 "is too narrow to be found for every observation"
             )
-        elif varies or _varies_elsewhere(function, y, known, size):
+        elif varies or _varies_elsewhere(function, y, known, labels, size):
             margin = 2 * spacing / 4**_ZOOMS  # one side of a step may have probability zero
             return np.tile(owner, 2), np.append(z - margin, z + margin)
         else:
@@ -101,10 +104,18 @@ def _scan(
     return owner, z, spacing, varies
 
 
-def _varies_elsewhere(function: LogLikelihood, y: Array, known: Array, size: int) -> bool:
-    """Whether a likelihood that is flat near ω shows its shape on the scale of y."""
-    logs, step = function(y[:, None], known), 2 * _REACH * (1 + abs(y)) / size
-    return bool((logs != logs[:, :1]).any()) or _scan(function, y, 0 * y, step, size)[3]
+def _varies_elsewhere(
+    function: LogLikelihood, y: Array, known: Array, labels: Array | None, size: int
+) -> bool:
+    """Whether a likelihood that is flat near ω shows its shape on the scale of y, or at another y.
+
+    In the second case nothing is hidden: this y says nothing about z, like an erasure.
+    """
+    logs = function(y[:, None], known)
+    others = np.add.outer(y[:1], [-1.0, 1.0]).ravel() if labels is None else labels
+    return bool((logs != logs[:, :1]).any()) or any(
+        _scan(function, x, 0 * x, 2 * REACH * (1 + abs(x)) / size, size)[3] for x in (y, others)
+    )
 
 
 def _roughness(logs: Array) -> Array:

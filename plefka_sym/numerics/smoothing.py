@@ -8,11 +8,12 @@ import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.numerics import Array
+from plefka_sym.numerics.crossings import crossings
 from plefka_sym.numerics.peaks import LogLikelihood, Marks, narrow_peaks
 
 _EPSILON = np.finfo(float).eps
 _EDGES = np.array([2.5, 5, 9, 40, 1e3, 1e6, 1e9])  # of the first panels, in units of √V
-_BATCH = 512  # observations at a time
+_BATCH = 128  # observations at a time, whose nodes fit in the processor's cache
 _MAX_PANELS = 1000  # for each observation, on average
 
 
@@ -24,16 +25,22 @@ def log_values(log_likelihood: LogLikelihood, y: Array, z: Array) -> Array:
 
 
 def smoothed(
-    log_likelihood: LogLikelihood, y: Array, omega: Array, V: Array, peaks: Array | None = None
+    log_likelihood: LogLikelihood,
+    y: Array,
+    omega: Array,
+    V: Array,
+    peaks: Array | None = None,
+    labels: Array | None = None,
 ) -> Array:
     """Return log E P(y | ω + √V ξ) and its first two derivatives in ω, for 1-D arrays.
 
     ``peaks`` has a row for each y, of the z at which it peaks. Without it they are searched for.
+    ``labels`` are the values of y, if they are few.
     """
     evaluate, rows = partial(log_values, log_likelihood), np.empty((3, len(y)))
     # The likelihood is probed far outside its natural range, and may be zero on whole panels.
     with np.errstate(all="ignore"):
-        owner, z = _landmarks(evaluate, y, omega, V, peaks)
+        owner, z = _landmarks(log_likelihood, y, omega, V, peaks, labels)
         for start in range(0, len(y), _BATCH):
             part, here = slice(start, start + _BATCH), owner // _BATCH == start // _BATCH
             marks = owner[here] - start, z[here]
@@ -42,15 +49,17 @@ def smoothed(
 
 
 def _landmarks(
-    function: LogLikelihood, y: Array, omega: Array, V: Array, peaks: Array | None
+    raw: LogLikelihood, y: Array, omega: Array, V: Array, peaks: Array | None, labels: Array | None
 ) -> Marks:
     """Return the z that must be edges of panels, for the observations with V > 0."""
     live = np.flatnonzero((V > 0) & np.isfinite(y + omega + V))
     known = np.column_stack([y, -y, 0 * y, *([] if peaks is None else [peaks])])[live]
-    owner, z = np.repeat(live, known.shape[1]), known.ravel()
+    rows, found = np.zeros(0, int), np.zeros(0)
     if peaks is None and live.size:
-        rows, found = narrow_peaks(function, y[live], omega[live], V[live], known)
-        owner, z = np.append(owner, live[rows]), np.append(z, found)
+        function, inputs = partial(log_values, raw), (y[live], omega[live], V[live])
+        known = np.column_stack([known, crossings(raw, function, *inputs)])
+        rows, found = narrow_peaks(function, *inputs, known, labels)
+    owner, z = np.append(np.repeat(live, known.shape[1]), live[rows]), np.append(known, found)
     return owner[np.isfinite(z)], z[np.isfinite(z)]
 
 
@@ -125,7 +134,8 @@ def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array, marks:
             )
         length = high - low
         x = low[:, None] + length[:, None] * nodes
-        logs = function(y[owner, None], omega[owner, None] + x) - x * x / (2 * V[owner, None])
+        normal = x * x / (-2 * V[owner, None])
+        logs = function(y[owner, None], omega[owner, None] + x) + normal
         previous = peak.copy()
         np.maximum.at(peak, owner, logs.max(axis=1))
         settled *= np.exp(previous - peak)
@@ -134,7 +144,7 @@ def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array, marks:
         total = settled + np.bincount(owner, mass, count)
         tolerance = (1e-10 + 30 * _EPSILON * abs(peak)) * total
         inaccurate = abs(mass - values[:, ::2] @ coarse) > tolerance[owner]
-        split = inaccurate | _may_hide_a_peak(logs, peak[owner])
+        split = inaccurate | _may_hide_a_peak(logs, normal, peak[owner])
         split &= length > 1e3 * _EPSILON * np.maximum(abs(low), abs(omega[owner] + low))
         split &= length > 1e-30 * np.sqrt(V[owner])
         done = ~split & (mass > 0)
@@ -153,11 +163,16 @@ def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array, marks:
     return np.array([log_z, mean / V, curvature])
 
 
-def _may_hide_a_peak(logs: Array, peak: Array) -> Array:
-    """Whether the drop beside a panel's best node leaves room for a peak that would matter."""
+def _may_hide_a_peak(logs: Array, normal: Array, peak: Array) -> Array:
+    """Whether the drop beside a panel's best node leaves room for a peak that would matter.
+
+    Far out the ``normal`` factor always drops steeply, so the likelihood must leave room by itself.
+    """
     beside = np.clip(logs.argmax(axis=1)[:, None] + [-1, 0, 1], 0, logs.shape[1] - 1)
-    near = np.take_along_axis(logs, beside, axis=1)
-    drop = near[:, 1] - np.where(near > -np.inf, near, near[:, 1:2]).min(axis=1)
-    return np.asarray(
-        (drop > 3 + 30 * _EPSILON * abs(near[:, 1])) & (near[:, 1] + 3 * drop > peak - 40)
+    near, normal = (np.take_along_axis(x, beside, axis=1).T for x in (logs, normal))
+    near = np.where(near > -np.inf, near, near[1] - normal[1] + normal)
+    drop, own = near[1] - near.min(axis=0), near - normal
+    room = np.minimum(
+        near[1] + 3 * drop, own.max(axis=0) + 3 * np.ptp(own, axis=0) + normal.max(axis=0)
     )
+    return np.asarray((drop > 3 + 30 * _EPSILON * abs(near[1])) & (room > peak - 40))
