@@ -27,16 +27,25 @@ def legendre(size: int = 8) -> Rule:
 
 
 def panels(features: Features, *, steps: ArrayLike = STEPS, lowest: float = -np.inf) -> Rule:
-    """Return nodes and weights for ∫ dt, along a new first axis.
+    """Return nodes and weights for ∫ dt between the `panel_edges`, along a new first axis."""
+    return between(panel_edges(features, steps=steps, lowest=lowest))
+
+
+def panel_edges(features: Features, *, steps: ArrayLike = STEPS, lowest: float = -np.inf) -> Array:
+    """Return the edges of panels, unsorted, along a new first axis.
 
     Each feature is a (centre, width) pair of arrays, and puts panel edges at centre ± width ×
     ``steps``. All the arrays broadcast. Nothing lies below ``lowest``.
     """
     grid = np.concatenate([np.negative(steps), [0], np.asarray(steps)])
     arrays = np.array(np.broadcast_arrays(*(array for pair in features for array in pair)))
-    shape = arrays.shape[1:]
     edges = arrays[0::2] + np.multiply.outer(grid, arrays[1::2])
-    edges = np.sort(np.maximum(edges, lowest).reshape(-1, *shape), axis=0)
+    return np.asarray(np.maximum(edges, lowest).reshape(-1, *arrays.shape[1:]))
+
+
+def between(edges: Array) -> Rule:
+    """Return nodes and weights for ∫ dt on the panels between edges, along the first axis."""
+    edges, shape = np.sort(edges, axis=0), edges.shape[1:]
     nodes, weights = (np.multiply.outer(rule, np.diff(edges, axis=0)) for rule in legendre())
     return (edges[:-1] + nodes).reshape(-1, *shape), weights.reshape(-1, *shape)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from plefka_sym.errors import InputError
 from plefka_sym.labels import Labels, aligned, named
-from plefka_sym.numerics.quadrature import panels
+from plefka_sym.numerics.quadrature import between, panel_edges
 from plefka_sym.priors.cumulants import moments_from, normalise
+from plefka_sym.priors.outline import find_atoms, find_knots, log_density
 from plefka_sym.priors.parameters import Array, Parametrised, Seed, require
 
 
@@ -178,7 +179,9 @@ class Prior(Parametrised, ABC):
         a = np.asarray(a, float)
         require((a >= 0) & np.isfinite(a), a, "a", "finite and at least 0")
         root = np.sqrt(a)
-        t, weights = panels((root * m, np.sqrt(1 + a * v)) for m, v in self._features())
+        edges = panel_edges((root * m, np.sqrt(1 + a * v)) for m, v in self._features())
+        knots = np.multiply.outer(self._knots, np.broadcast_to(root, edges.shape[1:]))
+        t, weights = between(np.concatenate([edges, knots]))
         weights = weights * normalise(self._log_density(root, t))[1]
         return root * t, weights / weights.sum(axis=0)
 
@@ -218,11 +221,25 @@ class Prior(Parametrised, ABC):
     def _features(self) -> list[tuple[ArrayLike, ArrayLike]]:
         """Return the (mean, variance) of each piece of the law that a quadrature must resolve."""
         _, mean, variance = self._untilted()
-        return [(mean, variance), *((x, 0) for x in ([0] if self.values is None else self.values))]
+        return [(mean, variance), *((x, 0) for x in (0, *self._atoms))]
+
+    @cached_property
+    def _knots(self) -> Array:
+        """The edges of further panels, for a shape that `_features` does not know."""
+        _, mean, variance = self._untilted()
+        if self.sites or self.values is not None or not variance > 0:
+            return np.zeros(0)
+        return find_knots(self.tilted, mean, np.sqrt(variance))
+
+    @cached_property
+    def _atoms(self) -> Array:
+        if self.values is not None:
+            return np.asarray(self.values, float)
+        return find_atoms(self.tilted, self._knots) if self._knots.size else self._knots
 
     def _log_density(self, root: Array, t: Array) -> Array:
         """Return the log density of t = root × x + ξ, up to a constant."""
-        return np.asarray(self.tilted(root**2, root * t)[0] - t * t / 2)
+        return log_density(self.tilted, root, t, self._atoms)
 
     def _choose(
         self, weights: Array, size: int | tuple[int, ...], rng: np.random.Generator

@@ -15,6 +15,8 @@ from plefka_sym.priors.parameters import Array
 class Composite(Prior):
     """Each component is an atom, a Gaussian, or an exponential tail on one side of 0."""
 
+    _knots = np.zeros(0)  # the components say where the features are
+
     @property
     @abstractmethod
     def components(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import ceil, comb, log, pi, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -33,14 +34,22 @@ def normalise(*terms: Array) -> tuple[Array, Array]:
     Each term is taken relative to the leading component before they are added, so that a huge
     one that two components share does not round away a small one that tells them apart.
     """
-    terms = np.broadcast_arrays(*terms)
-    leader = np.argmax(sum(terms), axis=0, keepdims=True)
-    offsets = [np.take_along_axis(term, leader, axis=0) for term in terms]
-    logits = np.sum([term - offset for term, offset in zip(terms, offsets, strict=True)], axis=0)
+    logits, offset = terms[0], np.zeros(())
+    if terms[1:]:
+        terms = np.broadcast_arrays(*terms)
+        leader = np.argmax(sum(terms), axis=0)
+        offsets = [_chosen(term, leader) for term in terms]
+        first, *others = (term - offset for term, offset in zip(terms, offsets, strict=True))
+        logits, offset = sum(others, first), np.sum(offsets, axis=0)
     peak = logits.max(axis=0)
     weights = np.exp(logits - peak)
     total = weights.sum(axis=0)
-    return np.sum(offsets, axis=0)[0] + peak + np.log(total), weights / total
+    return offset + peak + np.log(total), weights / total
+
+
+def _chosen(rows: Array, index: Any) -> Array:
+    """Return, for each place on the other axes, the entry at its ``index`` on the first."""
+    return np.asarray(rows.take(index * index.size + np.arange(index.size).reshape(index.shape)))
 
 
 def mix(log_z: Array, probabilities: Array, cumulants: Array) -> Array:
@@ -53,8 +62,8 @@ def mix(log_z: Array, probabilities: Array, cumulants: Array) -> Array:
     rows = np.empty((len(cumulants) + 1, *probabilities.shape[1:]))
     rows[0] = log_z
     if len(cumulants):
-        leader = np.argmax(probabilities, axis=0, keepdims=True)
-        leading = np.take_along_axis(cumulants, leader[None], axis=1)
+        leader = np.argmax(probabilities, axis=0)
+        leading = np.array([_chosen(row, leader) for row in cumulants])[:, None]
         excess = np.where(probabilities > 0, cumulants - leading, 0)
         excess[0] -= (probabilities * excess[0]).sum(axis=0)
         central = (probabilities * moments_from(excess)).sum(axis=1)

@@ -154,6 +154,29 @@ def test_sparse_mmse_matches_adaptive_quadrature(a):
     assert_allclose(prior.average(a)[1], 0.9 * part(1) + 0.1 * part((1 + a) ** 0.5), rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "known",
+    [
+        P.GaussBernoulli(0.2),
+        P.Exponential(1),
+        P.Discrete([0, 1, 3], [1, 2, 1]),
+        P.GaussianMixture([1, 1, 1], [-1, 0.7, 0], [0, 0, 1]),
+        P.GaussianMixture([1, 1e-3], [0.5, 0], [1e-4, 100]),
+    ],
+)
+def test_a_users_prior_is_averaged_at_any_precision(known):
+    """Its atoms and narrow peaks have to be found from its tilts."""
+
+    class Own(P.Prior):
+        def tilted(self, a, b, order=2):
+            return known.tilted(a, b, order)
+
+    a = 10.0 ** np.array([0, 2, 4, 7, 10, 13, 15, 18])
+    (log_z, mmse), truth = Own().average(a), known.average(a)
+    assert_allclose(log_z, truth[0], rtol=1e-6)
+    assert_allclose(a * mmse, a * truth[1], rtol=1e-6, atol=1e-8)
+
+
 def test_a_users_prior_needs_one_method():
     built_in = P.Discrete([-1, 0, 2], [1, 2, 3])
 
