@@ -87,22 +87,37 @@ def settle(update: Callable[[Array], Array], start: Array, scale: float) -> Arra
     """Return the attracting fixed point of a map of positive numbers that ``start`` flows to.
 
     The flow dy/dt = update(y) − y is followed by implicit Euler steps of growing length, which
-    turn into Newton's method near an attractor and lead away from any other fixed point.
-    ``scale`` is the natural size of y; differences below 1e-14 of it are ignored.
+    turn into Newton's method near an attractor and lead away from any other fixed point. A Jacobian
+    is kept while it predicts the change of the drift to a hundredth.
+
+    Near a transition a small drift can leave a large error, so the search goes on until the step is
+    small too, or rounding stops the drift from falling. ``scale`` is the natural size of y;
+    differences below 1e-14 of it are ignored.
     """
     y, inertia, previous = np.array(start, float), 1.0, np.zeros(len(start))
+    expected = before = np.full(len(y), np.nan)
+    best, least = None, 1.0
     for _ in range(_STEPS):
-        drift = update(y) - y
-        if np.all(abs(drift) <= 1e-11 * y + 1e-14 * scale):
-            return y
-        nudges = np.diag(1e-6 * y + 1e-13 * scale)
-        jacobian = np.transpose([(update(y + h) - y - h - drift) / h.max() for h in nudges])
+        drift, tolerance = update(y) - y, 1e-11 * y + 1e-14 * scale
+        if (excess := abs(drift / tolerance).max()) < least:
+            best, least, inertia = y, 0.9 * excess, 1e-14
+        elif best is not None:
+            return best
+        foreseen = abs(drift - expected) <= 0.01 * abs(drift - before) + tolerance
+        if not foreseen.all():
+            nudges = np.diag(1e-6 * y + 1e-13 * scale)
+            jacobian = np.transpose([(update(y + h) - y - h - drift) / h.max() for h in nudges])
         if not np.isfinite(jacobian).all():
             break
         growth = np.linalg.eigvals(jacobian).real.max()
         step = np.linalg.solve(max(inertia, 1.5 * growth) * np.eye(len(y)) - jacobian, drift)
+        if best is not None and np.all(abs(step) <= 100 * tolerance):
+            return best
         moved = np.clip(y + step, y / 20, 4 * y + np.maximum(drift, 0))
+        before, expected = drift, drift + jacobian @ (moved - y)
         change = (moved - y) / (moved + y + 1e-9 * scale)
         bounces = change @ previous < -0.7 * (previous @ previous)
         y, previous, inertia = moved, change, min(30 * inertia, 8) if bounces else inertia / 4
-    raise ConvergenceError("the equations did not settle on a solution")
+    if best is None:
+        raise ConvergenceError("the equations did not settle on a solution")
+    return best

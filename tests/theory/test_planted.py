@@ -120,6 +120,17 @@ def test_the_stronger_of_two_patterns_wins():
     assert both.order == pytest.approx((0, *replica_symmetric(SK, 0.8, planted=2).order))
 
 
+@pytest.mark.parametrize(("beta", "strength"), [(2, 2), (1.1, 1.05)])
+def test_one_step_finds_a_ferromagnet_unbroken(beta, strength):
+    found, symmetric = (f(SK, beta, planted=strength) for f in (one_step_rsb, replica_symmetric))
+    assert (found.phase, found.stable) == ("symmetric", True)
+    assert found.order == pytest.approx(symmetric.order)
+
+
+def test_a_glass_orders_as_soon_as_the_mean_coupling_exceeds_its_susceptibility():
+    assert one_step_rsb(SK, 2, planted=1.02).order[0] > 0.01
+
+
 def test_one_step_keeps_the_order_stationary():
     """∂φ/∂θ = βM²/2 and ∂φ/∂β = −energy hold only at a stationary point."""
     here, there = (

@@ -1,4 +1,5 @@
 import itertools
+import json
 import math
 
 import numpy as np
@@ -135,6 +136,29 @@ def test_sk_in_one_step():
     assert not result.stable  # SK needs infinitely many steps
     other = one_step_rsb(SK, 5, block_size=0.3)
     assert result.free_entropy < other.free_entropy < replica_symmetric(SK, 5).free_entropy
+
+
+@pytest.mark.parametrize("distance", [3e-3, 1e-3, 1e-4])
+def test_one_step_near_the_transition_of_sk(distance):
+    """One step on Parisi's q(x) = x/2, which ends at q = τ, has q0 = τ/3 and x = 4τ/3."""
+    found = one_step_rsb(Semicircle(), 1 / (1 - distance))
+    scaled = np.array([found.q0, found.q1, found.block_size]) / distance
+    assert scaled == pytest.approx([1 / 3, 1, 4 / 3], rel=0.01)
+
+
+def test_the_block_size_on_the_de_almeida_thouless_line():
+    """It is 2 E m²(1 − m²)²/E (1 − m²)³, the ratio of the two cubic terms of the action."""
+    beta = 1.0002 / glass_temperatures(Semicircle(), field=0.5).kauzmann
+    found = one_step_rsb(Semicircle(), beta, field=0.5)
+    xi, weights = np.polynomial.hermite_e.hermegauss(150)
+    v = np.cosh(0.5 + beta * found.q0**0.5 * xi) ** -2.0
+    truth = 2 * (weights @ ((1 - v) * v**2)) / (weights @ v**3)
+    assert found.block_size == pytest.approx(truth, abs=5e-4)
+
+
+def test_a_solution_holds_plain_values_only():
+    found = one_step_rsb(Semicircle(), 2, planted=2)
+    assert json.loads(json.dumps(vars(found)))["order"] == list(found.order)
 
 
 def test_the_three_phases_of_the_orthogonal_model():

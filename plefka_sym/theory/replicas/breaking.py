@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plefka_sym.errors import ConvergenceError
+from plefka_sym.numerics.quadrature import legendre
 from plefka_sym.numerics.roots import find_root, settle
 from plefka_sym.priors.cumulants import normalise
 from plefka_sym.priors.parameters import Array
@@ -15,6 +16,10 @@ from plefka_sym.theory.replicas.ensemble import Ensemble
 from plefka_sym.theory.replicas.symmetric import ReplicaSymmetric, Saddle, Solution, reported
 
 SMALLEST_BLOCK = 1e-5
+_FLAT = 1e-3
+"""So near a continuous transition in κ, the branch may be lost in rounding before its optimum."""
+_CLOSE = 1e-2
+"""Below this (w − v)/v, differences of R and G lose more digits than Gauss's rule on R′ does."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,15 +70,27 @@ class _Blocks:
         self.a = -model.reaction(v)
         self.cavity = model.cavity(self.a, q0, w, order)
         self.outer, self.r0 = self.cavity.weights, self.cavity.variance
-        is_close = x * split < 1e-5 * v  # there the difference of two R loses its digits
-        self.spread = (
-            split * model.gain((v + w) / 2) if is_close else (model.reaction(w) + self.a) / x
-        )
+        self.is_close = x * split < _CLOSE * v
+        self.spread = split * self._gain(0) if self.is_close else (model.reaction(w) + self.a) / x
         b, log_weights = model.fields(self.a, self.cavity.fields, self.spread, x)
         self.rows = model.prior.tilted(self.a, b)
         self.log_moment, self.inner = normalise(log_weights + x * self.rows[0])
         self.mean, self.variance = self.within(self.rows[1]), self.within(self.rows[2])
         self.scatter = self.within((self.rows[1] - self.mean) ** 2)
+
+    def _gain(self, power: int) -> float:
+        """Return the integral of t^power β²R′ at v + t(w − v), over 0 < t < 1."""
+        t, weights = legendre(3)
+        gains = [self.model.gain(self.v + share * self.x * self.split) for share in t]
+        return float((weights * t**power) @ gains)
+
+    def _divergence(self) -> float:
+        """Return the mean relative entropy of the states' fields, to all digits however small."""
+        logs = self.x * self.rows[0]
+        excess = self.within(logs) - logs
+        with np.errstate(over="ignore", invalid="ignore"):
+            small = np.log1p(self.within(np.expm1(excess) - excess))
+        return float(self.outer @ np.where(small < 1, small, self.within(logs) - self.log_moment))
 
     def within(self, values: Array) -> Array:
         """Average over the states of one sample, each with weight z^x."""
@@ -94,8 +111,11 @@ class _Blocks:
         exchange = r1 * q1 - self.r0 * q0
         free_entropy = blocks / x + G_v + beta * q0 * R_w / 2 + self.cavity.free_entropy
         free_entropy -= (r1 * v - self.a * (q1 + v) + x * exchange) / 2
-        complexity = blocks - x * float(self.outer @ self.within(self.rows[0]))
-        complexity += x * (x * (exchange - self.r0 * split) - beta * split * R_w) / 2
+        bend = x * beta * split * R_w - 2 * (G_w - G_v)
+        bend = (x * split) ** 2 * self._gain(1) if self.is_close else bend
+        # Written with the averages for q0 and q1, this is insensitive to the search's residue.
+        ends = float(self.outer @ (self.mean**2 + self.scatter / 2)) + split / 2
+        complexity = (x * x * self.spread * ends - bend) / 2 - self._divergence()
         energy = v * R_v + (w * R_w - v * R_v) / x + q0 * (R_w + beta * w * law.R_prime(beta * w))
         energy = self.cavity.energy - energy / 2
         mean = model.mean(self.outer, self.mean)
@@ -115,7 +135,6 @@ class _Blocks:
             second_moment=q1 + v,
             at_number=at_number,
             order=reported(model, self.order),
-            _order=self.order,
             q0=q0,
             q1=q1,
             block_size=x,
@@ -130,7 +149,7 @@ def _is_broken(model: Ensemble, v: float, split: float) -> bool:
 
 def _unbroken(model: Ensemble, symmetric: ReplicaSymmetric, x: float) -> OneStep:
     y = np.array([symmetric.variance, symmetric.overlap, 0])
-    return _Blocks(model, y, symmetric._order, x).describe()
+    return _Blocks(model, y, symmetric.order.vector, x).describe()
 
 
 def clusters(model: Ensemble, symmetric: ReplicaSymmetric) -> OneStep:
@@ -138,7 +157,7 @@ def clusters(model: Ensemble, symmetric: ReplicaSymmetric) -> OneStep:
 
     def blocks(v: float) -> _Blocks:
         y = np.array([v, symmetric.overlap, symmetric.variance - v])
-        return _Blocks(model, y, symmetric._order, 1.0)
+        return _Blocks(model, y, symmetric.order.vector, 1.0)
 
     def is_broken(v: float) -> bool:
         return _is_broken(model, v, symmetric.variance - v)
@@ -160,8 +179,9 @@ def tested(solution: Solution, states: OneStep) -> Solution:
 def _follow(model: Ensemble, start: OneStep, x: float) -> OneStep | None:
     """Return the broken solution at x that ``start`` leads to, if there is one."""
     # Without a field q0 = 0 is a solution, which costs one node, and stands unless it is unstable.
-    y = np.append([start.variance, start.q0, start.q1 - start.q0], model.pack(start._order))
-    mask = np.array([True, start.q0 > 0, True] + [start.q0 > 0] * len(start._order))
+    # So is M = 0, which `_ordered` tests once x is known.
+    y = np.append([start.variance, start.q0, start.q1 - start.q0], model.pack(start.order.vector))
+    mask = np.array([True, start.q0 > 0, True] + [any(start.order)] * len(start.order.vector))
 
     def blocks(y: Array) -> _Blocks:
         return _Blocks(model, y[:3], model.unpack(y[3:]), x)
@@ -176,33 +196,83 @@ def _follow(model: Ensemble, start: OneStep, x: float) -> OneStep | None:
         y[mask] = settle(update, y[mask], model.scale)
     if not _is_broken(model, y[0], y[2]):
         return None
-    # A glass responds more than the symmetric state, so it may order where that one does not.
-    response = model.beta * (y[0] + x * y[2])
-    strengths, directions = np.linalg.eigh(model.J.strength(response)[0])
-    if (response * strengths > 1).any() and not any(reported(model, model.unpack(y[3:]))):
-        lead = directions[:, -1]
-        lead *= np.copysign(0.3 * y[2] ** 0.5, lead @ model.J.shown[:, 0])
-        mask[:], y[1], y[3:] = True, max(y[1], 0.1 * y[2]), model.pack(lead)
-        y[mask] = settle(update, y[mask], model.scale)
     if y[1] < 1e-13 * model.scale and not (model.field or model.field_variance):
         bare = np.append([y[0], 0, y[2]], model.pack(0 * y[3:]))
         y = bare if blocks(bare).update()[1] < 1e-28 * model.scale else y
     return blocks(y).describe()
 
 
+def _seed(model: Ensemble, symmetric: ReplicaSymmetric) -> OneStep:
+    """Return a start on the branch that splits off where the symmetric solution is unstable.
+
+    At the transition the optimal x is E f3²/(2 E f2³), and q1 − q0 grows as (κ − 1)/x. The start is
+    well above that x, which may be far below 1.
+    """
+    v, q = symmetric.variance, symmetric.overlap
+    cavity = model.cavity(a := -model.reaction(v), q, v, symmetric.order.vector)
+    _, _, f2, f3 = model.prior.tilted(a, cavity.fields, 3)
+    x = float(np.clip(2 * (cavity.weights @ f3**2) / (cavity.weights @ f2**3), SMALLEST_BLOCK, 1))
+    split = v * min((symmetric.at_number - 1) / x, 0.5)
+    return replace(_unbroken(model, symmetric, x), variance=v - x * split, q1=q + split)
+
+
 def broken(model: Ensemble, symmetric: ReplicaSymmetric, block_size: float | None) -> OneStep:
-    """Follow the solution at x = 1 down to the given block size, or to zero complexity."""
-    upper = clusters(model, symmetric)
+    """Return the solution of the given block size, or of zero complexity, that breaks this one."""
+    states = upper = clusters(model, symmetric)
+    is_continuous = symmetric.at_number > 1 and symmetric.overlap > 0
+    if is_continuous and (seed := _seed(model, symmetric)).block_size < 1:
+        upper = _follow(model, seed, max(seed.block_size, block_size or 0)) or states
     if upper.q1 == upper.q0:
         return _unbroken(model, symmetric, block_size or 1.0)
-    if block_size == 1 or (block_size is None and upper.complexity >= 0 and symmetric.stable):
-        return tested(upper, upper)
-    states, ratio = upper, 0.5
+    if block_size is None and upper.complexity >= 0 and symmetric.stable:
+        return upper
+    if (found := _descend(model, upper, block_size)) is None:
+        if block_size is None:
+            raise ConvergenceError(
+                f"found no block size of zero complexity at beta = {model.beta:g}"
+            )
+        return tested(_unbroken(model, symmetric, block_size), states)
+    if ordered := _ordered(model, found):
+        found = _descend(model, ordered, block_size) or found
+    return tested(found, states) if block_size == 1 else found
+
+
+def _ordered(model: Ensemble, glass: OneStep) -> OneStep | None:
+    """Return the ordered glass that this one decays to, if it does.
+
+    A glass responds more than the symmetric state, so it may order where that one does not.
+    """
+    split, x = glass.q1 - glass.q0, glass.block_size
+    response = model.beta * (glass.variance + x * split)
+    strengths, directions = np.linalg.eigh(model.J.strength(response)[0])
+    if any(glass.order) or not (response * strengths > 1).any():
+        return None
+    lead = directions[:, -1]
+    lead *= np.copysign(0.3 * split**0.5, lead @ model.J.shown[:, 0])
+    q0 = max(glass.q0, 0.1 * split)
+    found = _follow(model, replace(glass, q0=q0, q1=q0 + split, order=reported(model, lead)), x)
+    if found and found.order.vector @ lead < 0:  # a long step has crossed to the mirror image
+        return _follow(model, replace(found, order=reported(model, -found.order.vector)), x)
+    return found
+
+
+def _descend(model: Ensemble, upper: OneStep, block_size: float | None) -> OneStep | None:
+    """Follow a branch to the given block size, or to zero complexity; None if it ends first."""
+    rise = 2.0
+    while not block_size and upper.complexity > 0 and upper.block_size < 1 and rise > 1.001:
+        higher = _follow(model, upper, min(rise * upper.block_size, 1))
+        if higher and any(higher.order) == any(upper.order):
+            upper = higher
+        else:  # the branch ends before this x
+            rise **= 0.5
+    if block_size == upper.block_size:
+        return upper
+    ratio = 0.5
     while ratio < 0.999 and upper.block_size > SMALLEST_BLOCK:
         lower = _follow(model, upper, max(ratio * upper.block_size, block_size or SMALLEST_BLOCK))
         if lower is None:  # the branch ends before this x
             if block_size:
-                return tested(_unbroken(model, symmetric, block_size), states)
+                return None
             ratio **= 0.5
         elif lower.block_size == block_size:
             return lower
@@ -213,10 +283,7 @@ def broken(model: Ensemble, symmetric: ReplicaSymmetric, block_size: float | Non
         else:
             break
     else:
-        # Very near a continuous transition, rounding hides the optimum.
-        if upper.complexity >= 0 or abs(symmetric.at_number - 1) < 1e-3:
-            return upper
-        raise ConvergenceError(f"found no block size of zero complexity at beta = {model.beta:g}")
+        return upper if upper.complexity >= 0 or abs(upper.at_number - 1) < _FLAT else None
     known = {solution.block_size: solution for solution in (lower, upper)}
 
     def at(x: float) -> OneStep:

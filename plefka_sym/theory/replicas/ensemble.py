@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plefka_sym.errors import InputError
-from plefka_sym.numerics.quadrature import normal_rule
+from plefka_sym.numerics.quadrature import between, normal_rule
 from plefka_sym.priors import Prior
 from plefka_sym.priors.parameters import Array
 from plefka_sym.theory.inputs import number, shared_prior
@@ -18,6 +18,10 @@ from plefka_sym.theory.replicas.sites import classes
 
 #: Panel edges in units of a kink's width, or of a quarter of a standard deviation.
 _STEPS = (2.0, 5.0, 10.0, 20.0, 36.0)
+_PANEL = 1.25
+"""The length, in standard deviations, of even panels that integrate a normal law to rounding."""
+_SHARING = 4
+"""A node costs at least this many times more if the prior is tilted there for one centre alone."""
 _NEGLIGIBLE = 1e-20
 """A node of less weight changes no digit of an average."""
 MARGINAL = 1 - 1e-7
@@ -112,7 +116,7 @@ class Ensemble:
         b, log_weights = self.fields(a, centres, r + self.field_variance)
         weights = (np.exp(log_weights) * shares).ravel()
         used, along = weights > _NEGLIGIBLE, float(order @ pull)
-        rows = np.tile(rows, (len(b), 1))[used]
+        b, rows = np.broadcast_to(b, log_weights.shape), np.tile(rows, (len(b), 1))[used]
         return Cavity(
             b.ravel()[used], weights[used], rows, r, -self.beta * along / 2, -(along + x * bend) / 2
         )
@@ -131,7 +135,7 @@ class Ensemble:
         """Return nodes and log weights for b ~ N(centre, variance), along a new first axis.
 
         The rule resolves the kinks of log z(a, b), which are sharp at low temperature, and the
-        peaks of z^power times the normal density.
+        peaks of z^power times the normal density. Centres that lie close share one column of nodes.
         """
         centre = np.asarray(centre, float)
         if variance <= 0:
@@ -151,10 +155,18 @@ class Ensemble:
             peak = power * width * widening * mean
             if widening > 1.2 or all(abs(peak - other).max() > 2 for other, _ in features):
                 features.append((peak, np.sqrt(widening) / 4))
-        reach = max(abs(peak).max() + 40 * size for peak, size in features) * width
-        for b, size in kinks:
-            if size < width and abs(b - centre).min() < reach:
-                features.append(((b - centre) / width, size / width))
+        low = min((centre + width * (peak - _STEPS[-1] * size)).min() for peak, size in features)
+        high = max((centre + width * (peak + _STEPS[-1] * size)).max() for peak, size in features)
+        kinks = [(b, size) for b, size in kinks if size < width and low < b < high]
+        features += [((b - centre) / width, size / width) for b, size in kinks]
+        offsets = np.concatenate([np.negative(_STEPS), [0], _STEPS])
+        count = (high - low) / (_PANEL * width) + len(offsets) * len(kinks)
+        if count < min(_SHARING, centre.size) * len(offsets) * len(features):
+            even = np.arange(low, high + _PANEL * width, _PANEL * width)
+            edges = np.concatenate([even, *(b + size * offsets for b, size in kinks)])
+            b, lengths = between(np.unique(edges)[:, None])
+            logs = np.log(lengths / np.sqrt(2 * np.pi * variance))
+            return b, logs - (b - centre) ** 2 / (2 * variance)
         xi, log_weights = normal_rule(features, steps=_STEPS)
         return centre + width * xi, log_weights
 

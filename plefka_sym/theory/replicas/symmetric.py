@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +17,12 @@ from plefka_sym.theory.replicas.ensemble import Cavity, Ensemble
 
 _JACOBIANS = 8
 """About the fewest that `settle` takes."""
+
+
+class Order(tuple[float, ...]):
+    """The order along the directions that the user knows, and the ``vector`` M that it shows."""
+
+    vector: Array
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,8 +53,7 @@ class Saddle:
     variance: float
     second_moment: float
     at_number: float
-    order: tuple[float, ...]
-    _order: Array = field(compare=False)  # in the orthonormal basis of the equations
+    order: Order
 
     @property
     def stable(self) -> bool:
@@ -160,10 +165,12 @@ def _iterated(update: Callable[[Array], Array], start: Array) -> Array:
     return start
 
 
-def reported(model: Ensemble, order: Array) -> tuple[float, ...]:
-    """Return the order along the directions that the user knows, without the search's residue."""
-    along = order @ model.J.shown
-    return tuple(np.where(abs(along) > 1e-8 * model.scale**0.5, along, 0.0).tolist())
+def reported(model: Ensemble, vector: Array) -> Order:
+    """Return the order that M gives, without the search's residue."""
+    along = vector @ model.J.shown
+    order = Order(np.where(abs(along) > 1e-8 * model.scale**0.5, along, 0.0).tolist())
+    order.vector = vector
+    return order
 
 
 def _paramagnet(model: Ensemble, v: float) -> Array:
@@ -202,6 +209,5 @@ def _describe(model: Ensemble, q: float, v: float, order: Array) -> ReplicaSymme
         second_moment=q + v,
         at_number=at_number,
         order=reported(model, order),
-        _order=order,
         overlap=q,
     )
