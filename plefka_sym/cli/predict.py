@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,7 @@ def spherical(bipartite: bool, as_json: bool, output: Path | None, **given: Any)
     Example: plefka predict spherical sk --beta 0.5:2:31
     """
     from plefka_sym import theory
+    from plefka_sym.theory.spheres import edged
 
     output_format(as_json, output)
     spectrum, sweep, results = _Spectrum(given), Sweep(**given), []
@@ -71,6 +72,7 @@ def spherical(bipartite: bool, as_json: bool, output: Path | None, **given: Any)
         (columns,) = _numbers(texts, "variance")
         shape = getattr(law, "shape", (0, 0))
         bipartite |= isinstance(law, ps.spectra.RectangularLaw) or shape[0] != shape[1]
+        law = spectrum.once(edged, texts, is_bipartite=bipartite)
         if bipartite:
             rows = number(texts.get("row_variance", "1"), "--row-variance")
             results.append(theory.bipartite_spherical(law, beta, variances=(rows, columns)))
@@ -125,6 +127,8 @@ def replica(
     """
     from plefka_sym import theory
     from plefka_sym.files.arrays import read_matrix
+    from plefka_sym.theory.inputs import has_bias
+    from plefka_sym.theory.planted import couplings, undirected_law
 
     output_format(as_json, output)
     spectrum, sweep = _Spectrum(given), Sweep(**given)
@@ -137,18 +141,14 @@ def replica(
         )
     _need_fixed_model(thresholds, sweep, "beta", "block_size")
     Q = None if overlaps is None else read_matrix(overlaps)
-    from plefka_sym.theory.inputs import has_bias
-
-    entries, start = _pattern(pattern), "ordered" if ordered else None
+    directed, start = partial(couplings, pattern=_pattern(pattern)), "ordered" if ordered else None
     results: list[Any] = []
     for texts in sweep:
         beta, mean, variance = _numbers(texts, "beta", "field", "field_variance")
         prior = options.build(texts["prior"], ps.priors.PRIORS, "prior")
-        law = (
-            spectrum.symmetric(texts)
-            if overlaps
-            else spectrum.couplings(texts, entries, has_bias(prior, mean))
-        )
+        planted = {"planted": _numbers(texts, "planted")[0]} if "planted" in texts else {}
+        read = undirected_law if overlaps else directed
+        law = spectrum.once(read, texts, is_biased=has_bias(prior, mean), **planted)
         sites: dict[str, Any] = {"prior": prior, "field": mean, "field_variance": variance}
         if Q is not None:
             results.append(theory.replicated_free_entropy(law, Q, beta, **sites))
@@ -242,6 +242,7 @@ def evolution(
     """
     from plefka_sym import theory
     from plefka_sym.render.curves import plot_trajectory
+    from plefka_sym.theory.inputs import rotated_law
 
     output_format(as_json, output)
     if given["law"] is None and given["matrix"] is None:
@@ -260,7 +261,7 @@ def evolution(
     for texts in sweep:
         prior = options.build(texts["prior"], ps.priors.PRIORS, "prior")
         channel = options.build(texts["channel"], ps.channels.CHANNELS, "channel")
-        law = spectrum.rectangular(texts) if has_alpha else _family(texts["law"])
+        law = spectrum.once(rotated_law, texts) if has_alpha else _family(texts["law"])
         alpha: Any = _numbers(texts, "alpha")[0] if "alpha" in texts else None
         if has_alpha or alpha is not None:
             alpha = sweep.values if sweep.name == "alpha" else alpha
@@ -299,7 +300,7 @@ class _Spectrum:
             raise InputError("--key and --layout go with --matrix FILE")
         self.name = given["law"] or path.name
         self.matrix: Any = None if path is None else read_matrix(path, key=key, layout=layout)
-        self._couplings: dict[bool, Any] = {}
+        self._known: dict[Any, Any] = {}
 
     def at(self, texts: Texts) -> Any:
         """Return the matrix, or the law at one point of the sweep."""
@@ -307,22 +308,11 @@ class _Spectrum:
             return self.matrix
         return options.build_law(texts["law"])
 
-    def symmetric(self, texts: Texts) -> Any:
-        """Return the law, or the matrix's eigenvalues, which are found once."""
-        return self.at(texts) if self.matrix is None else self._eigenvalues
-
-    def couplings(self, texts: Texts, pattern: Any, is_biased: bool) -> Any:
-        """Return the bulk and the planted directions. A matrix is decomposed once."""
-        from plefka_sym.theory.planted import couplings
-
-        if self.matrix is None or is_biased not in self._couplings:
-            planted = _numbers(texts, "planted")[0] if "planted" in texts else None
-            self._couplings[is_biased] = couplings(self.at(texts), planted, pattern, is_biased)
-        return self._couplings[is_biased]
-
-    def rectangular(self, texts: Texts) -> Any:
-        """Return the law, or that of the matrix's singular values, which are found once."""
-        return self.at(texts) if self.matrix is None else self._singular_values
+    def once(self, read: Callable[..., Any], texts: Texts, **settings: Any) -> Any:
+        """Return what ``read`` makes of the spectrum, and keep it for the next point."""
+        if (key := (texts.get("law"), *settings.items())) not in self._known:
+            self._known[key] = read(self.at(texts), **settings)
+        return self._known[key]
 
     def fixes_alpha(self, texts: Texts) -> bool:
         """Whether the ratio M/N is given, so that this is one law and not a family."""
@@ -330,18 +320,6 @@ class _Spectrum:
             return True
         _, arguments = options.parse(texts["law"], ps.spectra.LAWS, "law")
         return "alpha" in arguments or "shape" in arguments
-
-    @cached_property
-    def _eigenvalues(self) -> Any:
-        from plefka_sym.theory.inputs import square_law
-
-        return square_law(self.matrix).eigenvalues(self.matrix.shape[0])
-
-    @cached_property
-    def _singular_values(self) -> Any:
-        from plefka_sym.theory.inputs import rectangular_law
-
-        return rectangular_law(self.matrix)
 
 
 def _family(text: str) -> Callable[[float], Any]:

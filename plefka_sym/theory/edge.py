@@ -8,11 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from plefka_sym.priors.parameters import Array
+from plefka_sym.theory.exponents import (
+    FEWEST_LEVELS,
+    SQUARE_ROOT,
+    power_edges,
+    rounding,
+)
 
 _HEIGHT, _GAP = 5.0, 4.0
 """How many widths an outlier lies above the edge of the bulk, and above the bulk's top level."""
-FEWEST_LEVELS = 8
-"""How many level spacings it takes to measure a width."""
+_LINEAR = 1 / 2
+"""The γ of a density that ends linearly. A thinner tail cannot be told from outliers."""
+_UNLIKE = 0.1
+"""How far from 2/3 every γ allowed must be to overrule the square root, which is far commoner."""
 _PROBES = (10.0, 40.0)
 """Where S is measured, in widths above the top eigenvalue."""
 _WEAK = 3.0
@@ -23,7 +31,7 @@ _COVERAGE = 2.2
 """The half-width of an interval in standard deviations: 95% with a margin for their own error."""
 
 
-class Estimate(NamedTuple):
+class Interval(NamedTuple):
     """A value, and an interval that holds the truth for at least 95% of matrices."""
 
     value: float
@@ -39,36 +47,69 @@ def without_outliers(values: Array) -> Array:
     for count in range(min(math.isqrt(len(values)), len(values) - FEWEST_LEVELS - 1), 0, -1):
         bulk = values[:-count]
         edge, width = _soft_edge(bulk)
-        if values[-count] - _rounding(values) > max(
-            edge + _HEIGHT * width, bulk[-1] + _GAP * width
-        ):
+        if values[-count] - rounding(values) > max(edge + _HEIGHT * width, bulk[-1] + _GAP * width):
             return np.asarray(np.minimum(values, bulk[-1]))
     return values
 
 
-def top_stieltjes(values: Array) -> Estimate:
+def has_outlier(values: Array) -> bool:
+    """Whether an eigenvalue stands further from the rest, on either side, than any edge allows."""
+    return any(
+        without_outliers(side)[-1] < side[-1] and not (power_edges(side).growths >= _LINEAR).any()
+        for side in (values, -values[::-1])
+    )
+
+
+def top_stieltjes(values: Array) -> Interval:
     """Estimate the large-N limit of S(λ_max), past which the top eigenvector condenses.
+
+    The interval takes in every power law by which the levels could end, and the outlier that they
+    could hold. The value is that of the simplest edge allowed: a square root, or else one at which
+    S diverges, or else the middle one.
+    """
+    usual = _square_root_stieltjes(values)
+    if len(values) <= FEWEST_LEVELS + 1:
+        return usual
+    growths, found = power_edges(values)
+    is_clear = without_outliers(values)[-1] < values[-1]
+    is_thicker, is_thinner = (
+        growths.size and np.all(sign * (growths - SQUARE_ROOT) > _UNLIKE) for sign in (1, -1)
+    )
+    if not is_thicker and (is_clear or not is_thinner):
+        value = usual.value
+    else:
+        value = math.inf if found[-1] == math.inf else float(np.median(found))
+    # A top level that is not clear of the rest may tend to their edge, even if it spoils their fit.
+    beneath = found if is_clear else power_edges(values[:-1]).stieltjes
+    noise = 1 + _COVERAGE / (2 * len(values) ** 0.5)
+    low = np.min(found / noise, initial=usual.low)
+    high = np.max(np.append(found, beneath) * noise, initial=usual.high)
+    return Interval(value, float(low), float(high))
+
+
+def _square_root_stieltjes(values: Array) -> Interval:
+    """Estimate S(λ_max) for a bulk that ends as a square root or in an atom.
 
     If over √N vectors share λ_max, it is infinite. Otherwise it is the bulk's S at the place z to
     which λ_max tends, which is the edge unless λ_max stands clear of it. The interval takes in
     every z from which λ_max could have strayed: an outlier does so by √(2 Var[1/(z − λ)]/N)/|S′|.
     """
     top, size = values[-1], len(values)
-    if np.sum(top - values <= _rounding(values)) > math.sqrt(size) or size == 1:
-        return Estimate(math.inf, math.inf, math.inf)
+    if np.sum(top - values <= rounding(values)) > math.sqrt(size) or size == 1:
+        return Interval(math.inf, math.inf, math.inf)
     lowered = without_outliers(values)
     if size <= FEWEST_LEVELS + 1:  # too few levels to tell an edge from an outlier
-        return Estimate(_edge_stieltjes(values), 0.0, math.inf)
+        return Interval(_edge_stieltjes(values), 0.0, math.inf)
     count = int(np.sum(lowered < values))
     edge, width = _soft_edge(bulk := values[: -max(count, 1)])
-    if width <= _rounding(values):  # the bulk ends in an atom, so only the outliers stray
+    if width <= rounding(values):  # the bulk ends in an atom, so only the outliers stray
         if top <= bulk[-1]:
-            return Estimate(math.inf, math.inf, math.inf)
+            return Interval(math.inf, math.inf, math.inf)
         poles, crowd = 1 / (top - bulk), values[-max(count, 1) :]
         value, noise = float(poles.mean()), _COVERAGE * math.sqrt(2 * poles.var() / size)
         # Outliers of one strength repel each other, about the place to which they all tend.
         high = float(np.mean(1 / (crowd.mean() - bulk)))
-        return Estimate(
+        return Interval(
             value, max(value * (1 - 1 / size) - noise, 0), high * (1 + len(crowd) / size) + noise
         )
     is_outlier = count > 0 or top > edge + _WEAK * width
@@ -95,7 +136,7 @@ def top_stieltjes(values: Array) -> Estimate:
         float(x * (1 + sign * _COVERAGE * (1 if x >= limit else x / limit) / (2 * size**0.5)))
         for x, sign in ((allowed.min(), -1), (allowed.max(), 1))
     )
-    return Estimate(value, low, high)
+    return Interval(value, low, high)
 
 
 def _edge_stieltjes(values: Array) -> float:
@@ -118,10 +159,6 @@ def _soft_edge(values: Array) -> tuple[float, float]:
     At a square-root edge the j-th level lies [3π(j − ¼)/2]^(2/3) widths deep.
     """
     levels = values[::-1][: max(2 * math.isqrt(len(values)), FEWEST_LEVELS + 1)]
-    depths = (1.5 * math.pi * (np.arange(len(levels)) + 0.75)) ** (2 / 3)
+    depths = (1.5 * math.pi * (np.arange(len(levels)) + 0.75)) ** SQUARE_ROOT
     width, shift = np.polyfit(depths, levels[0] - levels, 1)
     return float(levels[0] - shift), float(width)
-
-
-def _rounding(values: Array) -> float:
-    return 1e-9 * float(abs(values).max())

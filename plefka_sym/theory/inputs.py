@@ -12,7 +12,8 @@ from plefka_sym.matrices import ROUNDING, as_matrix, to_dense
 from plefka_sym.priors import Ising, Prior
 from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
-from plefka_sym.theory.edge import FEWEST_LEVELS
+from plefka_sym.theory.exponents import FEWEST_LEVELS
+from plefka_sym.theory.invariance import need_rotated
 
 MAX_DENSE = 10**8
 """The most entries that a sparse matrix may have once it is made dense."""
@@ -55,6 +56,15 @@ def rectangular_law(spectrum: Any) -> RectangularLaw:
     values = np.linalg.svd(matrix, compute_uv=False)
     values[values < values[0] * max(matrix.shape) * np.finfo(float).eps] = 0
     return SingularValues(values, matrix.shape)
+
+
+def rotated_law(spectrum: Any) -> RectangularLaw:
+    """Return `rectangular_law`, for a theory that needs a matrix to be like a random rotation."""
+    law = rectangular_law(spectrum)
+    if law is not spectrum:
+        F = dense(spectrum)
+        need_rotated(F.T @ F, "FᵀF", "spectra.SingularValues(values, F.shape)")
+    return law
 
 
 def shared_prior(prior: Prior | None) -> Prior:

@@ -12,9 +12,10 @@ import numpy as np
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import as_symmetric
 from plefka_sym.priors.parameters import Array, reals
-from plefka_sym.spectra import Empirical, Law, RectangularLaw
-from plefka_sym.theory.edge import Estimate, top_stieltjes, without_outliers
+from plefka_sym.spectra import Atoms, Empirical, Law, RectangularLaw
+from plefka_sym.theory.edge import Interval, has_outlier, top_stieltjes, without_outliers
 from plefka_sym.theory.inputs import dense, levels, square_law
+from plefka_sym.theory.invariance import need_rotated
 
 _SIGNIFICANT = 4.0
 """In standard deviations: a random rotation passes it in one matrix of several thousand."""
@@ -91,10 +92,13 @@ def couplings(
                 "planted adds a term to a law, but a matrix already holds its own; "
                 "leave it out, and name a direction to follow with pattern"
             )
-        return _of_matrix(as_symmetric(spectrum), pattern, is_biased)
+        need_rotated(J := as_symmetric(spectrum), "J", "spectra.Empirical(J)")
+        return _of_matrix(J, pattern, is_biased)
     law, condensation = square_law(spectrum), np.inf
     top = float(law.edges[1])
     values = levels(law, spectrum)
+    if is_biased:
+        _need_no_outlier(values)
     if values is not None and (bulk := without_outliers(values))[-1] < values[-1]:
         law, condensation = Empirical(bulk), top_stieltjes(values).value
     if planted is None:
@@ -116,21 +120,47 @@ def couplings(
     return Couplings(law, top, entries, _shown(entries, given), block, None, condensation)
 
 
-def sharpened(edge: Estimate, matrix: Any) -> Estimate:
+def undirected_law(spectrum: Any, is_biased: bool) -> Law:
+    """Return the whole law, for a theory that cannot follow a direction that J singles out."""
+    law = square_law(spectrum)
+    if np.ndim(spectrum) == 2:
+        need_rotated(J := as_symmetric(dense(spectrum)), "J", "spectra.Empirical(J)")
+        if _favours_uniform(J):
+            raise InputError(
+                "J has a uniform coupling, which an overlap matrix does not describe; give "
+                "spectra.Atoms(eigenvalues) for the rotated model with its spectrum"
+            )
+        return Atoms(*law.quadrature())  # its eigenvectors have been seen
+    if is_biased:
+        _need_no_outlier(levels(law, spectrum))
+    return law
+
+
+def sharpened(edge: Interval, matrix: Any) -> Interval:
     """Improve an estimate of S(λ_max) from eigenvalues, if the matrix has a uniform coupling.
 
     That direction condenses where xΘ(x) = 1, even if its eigenvalue is lost in the edge's noise.
     Θ is measured at the interval's low end, clear of single levels, and continued as a line.
     """
     J = as_symmetric(dense(matrix))
-    if not (np.isfinite(edge.high) and _favours_uniform(J)):
+    if not (np.isfinite(edge.value) and _favours_uniform(J)):
         return edge
-    split, x = _of_matrix(J, None), np.linspace(edge.low, edge.high, 201)
+    split, x = _of_matrix(J, None), np.linspace(edge.low, min(edge.high, 2 * edge.value), 401)
     strength, slope = split.strength(edge.low)
     growth = x * np.linalg.eigvalsh(strength + np.multiply.outer(x - edge.low, slope))[:, -1]
     planted = np.interp(1, np.maximum.accumulate(growth), x)
     bulk = top_stieltjes(split.law.eigenvalues(len(J) - len(strength))).value
     return edge._replace(value=float(max(min(planted, bulk), edge.low)))
+
+
+def _need_no_outlier(values: Array | None) -> None:
+    """Refuse eigenvalues that betray a special direction, along which biased sites may lean."""
+    if values is not None and has_outlier(values):
+        raise InputError(
+            "these eigenvalues have an outlier and the sites have a mean, so the result depends on "
+            "the outlier's eigenvector. Give the matrix itself, or spectra.Atoms(eigenvalues) if "
+            "the eigenvectors are random"
+        )
 
 
 def _of_matrix(J: Array, pattern: Any, is_biased: bool = False) -> Couplings:

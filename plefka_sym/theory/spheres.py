@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from plefka_sym.errors import InputError
 from plefka_sym.priors.parameters import reals
-from plefka_sym.spectra import Law
-from plefka_sym.theory.edge import Estimate, top_stieltjes
+from plefka_sym.theory.edge import Interval, top_stieltjes
 from plefka_sym.theory.inputs import levels, number, plain, rectangular_law, square_law, summary
 from plefka_sym.theory.planted import sharpened
 
@@ -52,6 +51,25 @@ class Spherical:
         return summary(self, verdict, "beta", "critical_beta", "free_entropy")
 
 
+class Edged(NamedTuple):
+    """A square or rectangular law, with S(λ_max): exact for a law, and estimated for one matrix."""
+
+    law: Any
+    edge: Interval
+
+
+def edged(spectrum: Any, *, is_bipartite: bool) -> Edged:
+    """Do all the work that a matrix needs. The result passes through, so a sweep can keep it."""
+    if isinstance(spectrum, Edged):
+        return spectrum
+    law: Any = rectangular_law(spectrum) if is_bipartite else square_law(spectrum)
+    square = law.gram if is_bipartite else law
+    if (values := levels(square, spectrum)) is None:
+        return Edged(law, Interval(*[square.edge_stieltjes[1]] * 3))
+    edge = top_stieltjes(values)
+    return Edged(law, edge if is_bipartite or np.ndim(spectrum) < 2 else sharpened(edge, spectrum))
+
+
 def spherical(spectrum: Any, beta: ArrayLike = 1.0, *, variance: float = 1.0) -> Spherical:
     """Solve the model of weight exp(β/2 xᵀJx) on the sphere |x|² = Nσ².
 
@@ -74,16 +92,13 @@ def spherical(spectrum: Any, beta: ArrayLike = 1.0, *, variance: float = 1.0) ->
     >>> spherical(Semicircle(), 2.0)
     <Spherical: condensed; beta=2, critical_beta=1, free_entropy=2.32236>
     """
-    law, size = square_law(spectrum), number(variance, "variance", "positive")
-    beta = reals(beta, "beta", "at least 0")
-    edge = _edge(law, spectrum)
-    if np.ndim(spectrum) == 2:
-        edge = sharpened(edge, spectrum)
+    size, beta = number(variance, "variance", "positive"), reals(beta, "beta", "at least 0")
+    law, edge = edged(spectrum, is_bipartite=False)
     x = beta * size
     R = law.R(x)
     return _result(
         beta,
-        Estimate(*(S / size for S in edge)),
+        Interval(*(S / size for S in edge)),
         free_entropy=_area(size) + law.G(x),
         energy=-size * R / 2,
         overlap=size * _condensed(x, edge.value),
@@ -114,12 +129,12 @@ def bipartite_spherical(
     >>> bipartite_spherical(IID(1 / 16), 1.0)
     <Spherical: paramagnetic; beta=1, critical_beta=2, free_entropy=1.53887>
     """
-    law, sizes = rectangular_law(spectrum), reals(variances, "variances", "positive")
+    sizes = reals(variances, "variances", "positive")
     if sizes.shape != (2,):
         raise InputError(f"variances must be a pair (rows, columns), not {variances!r:.60}")
     beta = reals(beta, "beta", "at least 0")
+    law, edge = edged(spectrum, is_bipartite=True)
     (rows, columns), alpha, top = sizes, float(law.alpha), law.gram.edges[1]
-    edge = _edge(law.gram, spectrum)
 
     def critical(S: float) -> float:
         t = S * (1 + max(S * top - 1, 0) / alpha) if math.inf > S else S
@@ -131,7 +146,7 @@ def bipartite_spherical(
     splitting = np.sqrt((on_rows - on_columns) ** 2 + 4 * beta**2 * top)
     return _result(
         beta,
-        Estimate(*map(critical, edge)),
+        Interval(*map(critical, edge)),
         free_entropy=_area(columns) + alpha * _area(rows) + law.H(t),
         energy=-C / np.where(beta > 0, beta, 1),
         overlap=columns * _condensed(t / (1 + C / alpha), edge.value),
@@ -139,7 +154,7 @@ def bipartite_spherical(
     )
 
 
-def _result(beta: Any, critical: Estimate, *, gap: Any, overlap: Any, **others: Any) -> Spherical:
+def _result(beta: Any, critical: Interval, *, gap: Any, overlap: Any, **others: Any) -> Spherical:
     stable = beta < critical.value
     fields = {
         "beta": beta,
@@ -162,9 +177,3 @@ def _area(variance: float) -> float:
 def _condensed(x: Any, edge: float) -> Any:
     """Return the share of the norm that the bulk of the spectrum cannot hold."""
     return 1 - edge / np.maximum(x, edge) if edge < math.inf else 0 * x
-
-
-def _edge(law: Law, spectrum: Any) -> Estimate:
-    """Return S(λ_max): exact for a law, and estimated for one matrix."""
-    values = levels(law, spectrum)
-    return Estimate(*[law.edge_stieltjes[1]] * 3) if values is None else top_stieltjes(values)

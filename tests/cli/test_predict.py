@@ -35,6 +35,15 @@ def test_ranges(plefka):
     assert means == pytest.approx(np.tanh([-1, 0, 1]))
 
 
+def test_a_sweep_of_the_variance_decomposes_once(plefka, monkeypatch):
+    np.save("J.npy", np.diag([0.0, 1, 2]))
+    calls, eigvalsh = [], np.linalg.eigvalsh
+    monkeypatch.setattr(np.linalg, "eigvalsh", lambda J: calls.append(J) or eigvalsh(J))
+    rows = document(plefka, "predict spherical --matrix J.npy --variance 1:4:4")["rows"]
+    assert rows[0]["critical_beta"] == pytest.approx(4 * rows[3]["critical_beta"])
+    assert len(calls) == 1
+
+
 def test_matrices(plefka):
     np.savetxt("J.csv", [[0, 1], [1, 0]], delimiter=",")
     np.savetxt("upper.csv", [[0, 1], [0, 0]], delimiter=",")

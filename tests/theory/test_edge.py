@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import eye_array
+from scipy.sparse import csr_array, eye_array
+from scipy.stats import beta as beta_law
 
 import plefka_sym as ps
 from plefka_sym import theory
@@ -29,7 +30,75 @@ def test_the_interval_covers_the_critical_point(mean):
     low, high = np.transpose([theory.spherical(J).critical_interval for J in matrices])
     truth = 1 / max(mean, 1)
     assert np.mean((low <= truth) & (truth <= high)) >= 0.9
-    assert np.median(high - low) < 0.65 * truth
+    assert np.median(high / low) < {0: 10, 1.3: 10, 2: 1.7}[mean]
+
+
+@pytest.mark.parametrize("power", [-0.5, 0, 0.25, 1, 2])
+def test_the_interval_covers_any_power_at_the_edge(power):
+    """The density (1 − λ)^p on [0, 1] has S(1) = (p + 1)/p, which is infinite for p ≤ 0."""
+    law, truth = beta_law(1, power + 1), (power + 1) / power if power > 0 else np.inf
+    even = theory.spherical(law.ppf((np.arange(400) + 0.5) / 400))
+    assert even.critical_beta == pytest.approx(truth, rel=0.4)
+    drawn = [theory.spherical(law.rvs(400, random_state=k)) for k in range(20)]
+    covered = [x.critical_interval[0] <= truth <= x.critical_interval[1] for x in [even, *drawn]]
+    assert covered[0]
+    assert sum(covered) >= 19
+
+
+def lattice(side, dimension):
+    ring, J = np.roll(np.eye(side), 1, 0), np.zeros((1, 1))
+    for _ in range(dimension):
+        J = np.kron(J, np.eye(side)) + np.kron(np.eye(len(J)), ring + ring.T)
+    return J
+
+
+@pytest.mark.parametrize(
+    ("side", "dimension", "truth"), [(200, 1, np.inf), (20, 2, np.inf), (8, 3, 0.252731)]
+)
+def test_the_interval_covers_a_lattice(side, dimension, truth):
+    """Berlin and Kac (1952): no transition below three dimensions, and Watson's integral there."""
+    low, high = theory.spherical(lattice(side, dimension)).critical_interval
+    assert 0 < low < truth <= high
+
+
+@pytest.mark.parametrize("predict", [theory.replica_symmetric, theory.glass_temperatures])
+def test_a_matrix_unlike_a_rotation_is_refused(predict):
+    J, halves = sk(0), np.repeat([0.3, 1.3], 200)
+    for matrix, cause in [
+        (csr_array(lattice(6, 2)), "about 4 strong couplings"),
+        (J + np.diag(halves), "diagonal varies"),
+        (J * np.outer(halves, halves), "total strength"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            predict(matrix)
+
+
+def test_the_rotated_model_of_a_lattice_can_be_asked_for():
+    """To second order its free entropy is log 2 + β² c_2/4."""
+    law = ps.spectra.Empirical(lattice(12, 2))
+    assert theory.replica_symmetric(law, 0.01).free_entropy == pytest.approx(np.log(2) + 1e-4)
+    assert theory.replica_symmetric(law, 0.01, field=0.1).mean == pytest.approx(0.0996, abs=1e-4)
+
+
+def test_state_evolution_refuses_a_matrix_that_sees_half_the_unknowns():
+    with pytest.raises(InputError, match="FᵀF is not like one"):
+        theory.state_evolution(ps.priors.Ising(), ps.channels.Sign(), spectrum=np.eye(50, 100))
+
+
+@pytest.mark.parametrize("mean", [0.8, -3])
+def test_eigenvalues_with_an_outlier_and_a_field_ask_for_the_matrix(mean):
+    J = sk(0) / 10 + mean / 400
+    for spectrum in (ps.spectra.Empirical(J), np.linalg.eigvalsh(J)):
+        with pytest.raises(InputError, match="Give the matrix"):
+            theory.replica_symmetric(spectrum, field=0.1)
+        with pytest.raises(InputError, match="Give the matrix"):
+            theory.replicated_free_entropy(spectrum, [[1]], prior=ps.priors.Binary())
+        assert theory.replica_symmetric(spectrum, field_variance=0.1).stable
+    with pytest.raises(InputError, match="uniform coupling"):
+        theory.replicated_free_entropy(J, [[1]])
+    rotated = theory.replica_symmetric(ps.spectra.Atoms(np.linalg.eigvalsh(J)), field=0.1)
+    assert rotated.mean == pytest.approx(np.tanh(0.1), abs=1e-3)
+    assert theory.replica_symmetric(np.linalg.eigvalsh(sk(0)), 0.5, field=0.1).stable
 
 
 def test_a_weak_uniform_coupling_leaves_no_bias():
@@ -62,8 +131,8 @@ def test_outliers_condense_at_the_curie_point(solve, communities):
     )
     assert theory.spherical(values).critical_beta == pytest.approx(1 / 3, rel=0.07)
     assert solve(values, 0.3).stable
-    for beta, field in [(0.37, 0), (0.5, 0), (0.5, 0.1)]:
-        assert "outlier" in solve(values, beta, field=field).verdict
+    for beta in (0.37, 0.5):
+        assert "outlier" in solve(values, beta).verdict
 
 
 def test_an_outlier_above_an_atom():

@@ -17,7 +17,7 @@ from plefka_sym.spectra import IID, RectangularLaw
 from plefka_sym.theory.inference.branches import Recursion
 from plefka_sym.theory.inference.halves import Denoiser, Observer
 from plefka_sym.theory.inference.mixing import Independent, Invariant
-from plefka_sym.theory.inputs import number, plain, rectangular_law, summary
+from plefka_sym.theory.inputs import number, plain, rotated_law, summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +105,7 @@ def state_evolution(
         M/N. Leave it out when ``spectrum`` fixes it.
     spectrum : callable, RectangularLaw or array_like
         A function from α to a law, such as ``IID`` or ``RowOrthogonal``; one law; or a matrix,
-        of which only the singular values count.
+        which stands for a random rotation of its singular values.
     method : {"amp", "vamp"}, optional
         By default "amp" for i.i.d. entries, where the two end alike, and otherwise "vamp".
     start : {"uninformed", "informed"}
@@ -124,7 +124,7 @@ def state_evolution(
             "give either alpha with a family of laws such as spectrum=IID, or one law or matrix"
         )
     if alpha is None:
-        law = rectangular_law(spectrum)
+        law = rotated_law(spectrum)
         alpha, spectrum = float(law.alpha), lambda _: law
     ratios = reals(alpha, "alpha", "positive")
     mixing = mixing_of(spectrum, ratios.ravel())
@@ -148,7 +148,7 @@ def mixing_of(family: Callable[[float], RectangularLaw], alpha: Array) -> Indepe
     """Return the simplest description of the matrices that has their fixed points."""
     if family is IID:
         return Independent(alpha)
-    laws = [rectangular_law(family(x)) for x in alpha.tolist()]
+    laws = [rotated_law(family(x)) for x in alpha.tolist()]
     if all(isinstance(law, IID) for law in laws):
         return Independent(np.array([float(law.alpha) for law in laws]))
     return Invariant(laws)

@@ -13,7 +13,8 @@ from plefka_sym.errors import InputError
 from plefka_sym.priors import Prior
 from plefka_sym.priors.cumulants import normalise
 from plefka_sym.priors.parameters import Array
-from plefka_sym.theory.inputs import dense, number, shared_prior, square_law, summary
+from plefka_sym.theory.inputs import dense, has_bias, number, shared_prior, summary
+from plefka_sym.theory.planted import undirected_law
 
 MAX_REPLICAS = 12
 MAX_STATES = 2**MAX_REPLICAS
@@ -61,7 +62,8 @@ def replicated_free_entropy(
     >>> replicated_free_entropy(Semicircle(), [[1, 0.5], [0.5, 1]], beta=0.4)
     <Replicated: 2 replicas; free_entropy=1.35548, site=1.25548, coupling=0.1>
     """
-    law, beta = square_law(spectrum), number(beta, "beta", "at least 0")
+    law = undirected_law(spectrum, has_bias(prior, field))
+    beta = number(beta, "beta", "at least 0")
     Q = np.atleast_2d(dense(overlaps, "overlaps"))
     if Q.shape != Q.T.shape or abs(Q - Q.T).max() > 1e-9 * abs(Q).max():
         raise InputError(f"overlaps must be a symmetric matrix; this one of shape {Q.shape} is not")
