@@ -30,6 +30,13 @@ def main():
         "edges and quadrature of SK + Hopfield": lambda: (
             spectra.Semicircle() + spectra.Hopfield(0.3)
         ).quadrature(),
+        "quantiles of a Density + SK of variance 0.001": lambda: (
+            spectra.Density(lambda x: 1 + x * x, -1, 1) + spectra.Semicircle(1e-3)
+        ).eigenvalues(100),
+        "quantiles of 2000 eigenvalues + SK of variance 0.01": lambda: (
+            spectra.Empirical(np.tanh(eigenvalues)) + spectra.Semicircle(0.01)
+        ).eigenvalues(100),
+        "making and checking an RTransform": lambda: spectra.RTransform(lambda x: 1 / (1 - x)),
         f"scaling of {len(irreducible)} diagrams to order 10": lambda: [*map(scaling, irreducible)],
         "scaling of the 12-fold edge": lambda: scaling([(0, 1)] * 12),
         "mean of the 8-cycle, N = 2000": lambda: haar_average(cycle(8), eigenvalues),
@@ -46,7 +53,7 @@ def main():
     for name, job in jobs.items():
         start = time.process_time()
         job()
-        print(f"{name:<55}{time.process_time() - start:8.3f}", flush=True)
+        print(f"| {name} | {time.process_time() - start:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

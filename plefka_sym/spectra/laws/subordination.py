@@ -65,7 +65,9 @@ def reciprocal_stieltjes(
         descend(is_scout)
         while (stride := stride // 2) and (known := np.flatnonzero(np.isfinite(state[0]))).size:
             new = stride * np.flatnonzero(np.isnan(state[0, ::stride]))
-            nearest = known[np.searchsorted((points[known[1:]] + points[known[:-1]]) / 2, points[new])]
+            nearest = known[
+                np.searchsorted((points[known[1:]] + points[known[:-1]]) / 2, points[new])
+            ]
             trial, good = _newton(tangents, state[:, nearest], points[new], floor)
             state[:, new[good]] = trial[:, good]
         descend(np.isnan(state[0]) & ~is_scout)
