@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import Array, Matrix, is_sparse, to_dense
+from plefka_sym.matrices import ROUNDING, Array, Matrix, is_sparse, to_dense
 from plefka_sym.models.couplings import STRIP, Block, Coupling, Vectors, invert_block
 from plefka_sym.models.layers import Inadmissible
 
@@ -78,6 +78,25 @@ class Rectangular(Coupling):
         rows, columns = (np.zeros((size, size)) for size in self.sizes)
         return np.block([[rows, self.dense], [self.dense.T, columns]])
 
+    def onto(self, layer: int, vector: Array) -> Array:
+        if self.is_operator and vector.ndim > 1 and not self._takes_columns:
+            return np.column_stack([self.onto(layer, x) for x in vector.T])
+        return super().onto(layer, vector)
+
+    @cached_property
+    def _takes_columns(self) -> bool:
+        """Whether an operator treats a column as a vector, which one made of transforms may not."""
+        rng = np.random.default_rng(0)
+        for matrix in (self.matrix, self.matrix.T):
+            image = matrix @ (x := rng.standard_normal(matrix.shape[1]))
+            try:
+                gaps = matrix @ np.column_stack([x, x]) - image[:, None]
+            except (ValueError, IndexError, TypeError):
+                return False
+            if np.abs(gaps).max() > ROUNDING * np.abs(image).max():
+                return False
+        return True
+
     def energy(self, means: Vectors) -> float:
         return float(means[0] @ self.onto(0, means[1]))
 
@@ -120,11 +139,16 @@ class Rectangular(Coupling):
         )
         return is_small or isinstance(self.matrix, np.ndarray)
 
+    @property
+    def is_opaque(self) -> bool:
+        """Whether F is an operator that is too large to write out."""
+        return self.is_operator and not self.is_factorised
+
     @cached_property
     def dense(self) -> Array:
         if not self.is_operator:
             return super().dense
-        if not self.is_factorised:
+        if self.is_opaque:
             raise InputError(
                 "this operator is too large to hold; the method vamp needs only its products"
             )

@@ -95,7 +95,8 @@ def solve(  # type: ignore[misc]
         On the undamped residual: the largest change of a moment, in its layer's own units.
         Left out, it is 10⁻⁹, but two kinds of run stop sooner. One that learns parameters stops at
         a thousandth of the posterior's standard deviation. The default method, on a GLM of 100
-        rows and columns or more, stops once its further steps are small beside its ``error``.
+        rows and columns or more, does so too if it is very large or, with a Gaussian channel, once
+        its further steps are small beside its ``error``.
     max_iterations
         For each start.
     callback
@@ -183,8 +184,10 @@ def _stopping(model: Model, method: str | None, tolerance: float | None) -> Sett
         return Settings(tolerance=float(reals(tolerance, "tolerance", "at least 0", 0)))
     if any(layer.is_learning for layer in model.layers):
         return Settings(statistical=_STATISTICAL)
-    if method is None and model.is_inference and is_large(model):
-        return Settings(statistical=_STATISTICAL * is_costly(model), negligible=_NEGLIGIBLE)
+    if method is None and isinstance(model, GLM) and is_large(model):
+        # Another channel may leave the signal's size to creep, in steps that the others hide.
+        negligible = _NEGLIGIBLE * model.channel.is_gaussian
+        return Settings(statistical=_STATISTICAL * is_costly(model), negligible=negligible)
     return Settings()
 
 

@@ -27,6 +27,7 @@ class AdaTap(Consistency):
     """Each step inverts a matrix."""
 
     name = "adatap"
+    _is_pooled = False
     _least_noise = 1e-6
 
     def __init__(self, model: Model) -> None:

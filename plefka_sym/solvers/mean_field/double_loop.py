@@ -48,6 +48,7 @@ class DoubleLoop(Scheme):
     """Its steps are Newton's, so they are taken undamped."""
 
     name = "adatap"
+    _is_pooled = False
 
     def __init__(self, model: GLM) -> None:
         super().__init__(model, hollow=True)

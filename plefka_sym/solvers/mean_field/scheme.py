@@ -46,6 +46,8 @@ class Scheme(ABC):
     order: int | None = None
     needs_scalars = True
     """Whether the method is only for scalar sites that are coupled in pairs."""
+    _is_pooled = True
+    """Whether the method is blind to a correlation that runs through all the sites."""
     _least_noise = 1e-9
     """A channel's least u = Δ/(Δ + V), which keeps a noiseless block invertible."""
     _resolution = 0.0
@@ -88,8 +90,16 @@ class Scheme(ABC):
 
     def central_limit_doubt(self, state: Array) -> Doubt:
         """Estimate what a GLM loses by taking its cavities to be Gaussian."""
-        seen = _seen(self.tilts(state)[1], self.reported(state)[1])
-        return Doubt(central_limit_errors(self.model.fitted(self.layers), seen), 0.0)
+        model, (cavity, tilt) = self.model.fitted(self.layers), self.tilts(state)
+        mean, variance = self.reported(state)
+        errors = central_limit_errors(model, _seen(tilt, variance))
+        if self.layers[0].law.labels is not None and not self.layers[1].is_discrete:
+            # Labels say little of the signal's size. Taking that as known shifts it by about its
+            # relative variance, which the number of effects and the doubtful rows keep down.
+            effects = np.sum((mean**2 + variance) / model.units**2)
+            rows = np.abs(self.moments(0, cavity)[2]) @ cavity[1] ** 2
+            errors = errors + np.abs(mean) / (1 + effects + rows) * self._is_pooled
+        return Doubt(errors, 0.0)
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
         """Yield the reasons, other than that number, for which a fixed point is unstable."""

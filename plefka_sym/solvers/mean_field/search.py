@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from plefka_sym.errors import ConvergenceError
+from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import Vectors
 from plefka_sym.models.glm import GLM
@@ -83,6 +83,17 @@ class Point(Estimate):
     def errors(self) -> Array:
         # An unstable point is no state of the model, however small its next terms are.
         return np.asarray(np.maximum(self.doubt.means, self.model.spread * bool(self.objections)))
+
+    @property
+    def probability_error(self) -> float:
+        """In a GLM, move each site's field by as much as would move its mean by its error."""
+        if self.model.is_inference and not (self.is_partial or self.objections):
+            layer, (a, b) = self.scheme.layers[1], self.tilts[1]
+            shift = self.errors / np.maximum(self.moments[1], 1e-100)
+            with suppress(InputError):  # The prior may have no states.
+                low, high = (layer.marginals(np.array([a, b + x])) for x in (-shift, shift))
+                return float(np.abs(high - low).max() / 2)
+        return super().probability_error
 
     @property
     def log_partition_error(self) -> float:

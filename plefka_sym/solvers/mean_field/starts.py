@@ -30,11 +30,14 @@ def neutral_tilts(scheme: Scheme) -> list[Array]:
     return _inference_tilts(scheme, np.zeros((2, scheme.layers[1].size)))
 
 
-def tilts_at(scheme: Scheme, means: Array) -> list[Array]:
-    """Return a start near the given means of the reported sites or, but for a GLM, each row."""
+def tilts_at(scheme: Scheme, means: Array, sharpness: float = 100) -> list[Array]:
+    """Return a start near the given means of the reported sites or, but for a GLM, each row.
+
+    A GLM's start has ``sharpness`` times the precision of its prior.
+    """
     if not scheme.model.is_inference:
         return mean_field_tilts(scheme, [x.T for x in scheme.coupling.split(means.T)])
-    precision = 100 / scheme.layers[1].law.second_moment
+    precision = sharpness / scheme.layers[1].law.second_moment
     return _inference_tilts(scheme, np.array([np.full(len(means), precision), precision * means]))
 
 

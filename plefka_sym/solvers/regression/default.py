@@ -27,7 +27,14 @@ from plefka_sym.solvers.regression.factors import LEAST_NOISE
 from plefka_sym.solvers.regression.fitting import MOST_STEPS, Fit
 from plefka_sym.solvers.regression.linear import Linear, is_linear
 from plefka_sym.solvers.regression.linkage import has_linked_columns
-from plefka_sym.solvers.regression.suiting import appearance, choices, is_large
+from plefka_sym.solvers.regression.planting import hides_a_state
+from plefka_sym.solvers.regression.suiting import (
+    allows_adatap,
+    appearance,
+    choices,
+    has_uneven_columns,
+    is_large,
+)
 from plefka_sym.solvers.regression.supports import Supports
 from plefka_sym.solvers.sampling.running import estimates
 
@@ -44,8 +51,15 @@ def infer(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
     with suppress(Unsuitable):
         if (found := exactly(model, min(job.budget.left, _AT_ONCE))).moments.size:  # It may refuse.
             return found, "the exact answer is affordable"
-    if not is_linear(model):
-        return _only_state(model, named)
+    found, reason = _weighed(model, job, named) if is_linear(model) else _only_state(model, named)
+    if found.method != "exact" and found.relative_error <= job.accuracy and hides_a_state(found):
+        found.is_partial = True
+        reason += "; data like these have a narrower state, which is too hard to find"
+    return found, reason
+
+
+def _weighed(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
+    """Return a mean-field state if it is accurate, and else the better of it and a sample."""
     state, is_sound = None, False
     # A Gaussian prior is better served by the sums.
     if (model.is_log_concave and not model.prior.is_gaussian) or (
@@ -70,9 +84,22 @@ def infer(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
 def _only_state(model: GLM, named: Named) -> tuple[Estimate, str]:
     """Return the best mean-field state, which is partial if the effects have other explanations."""
     state, reason = _by_mean_field(model, named)
-    if not (state.failure or model.is_log_concave) and has_linked_columns(model, state.moments):
-        state.is_partial = True
+    # Where there is one state, links harm only the methods with one variance for all the sites.
+    is_immune = model.is_gaussian or (model.is_log_concave and state.method == "adatap")
+    if state.failure or is_immune:
+        return state, reason
+    if has_uneven_columns(model.coupling):
+        reason += "; its columns differ in size, and one variance cannot serve them all"
+    elif not has_linked_columns(model.fitted(state.model.layers), state.moments):
+        return state, reason
+    elif model.is_log_concave:
+        with suppress(Unsuitable, ConvergenceError):
+            if allows_adatap(model) and not (better := named(model, "adatap")).failure:
+                return better, "linked columns need one variance for each site"
+        reason += "; one variance cannot serve linked columns"
+    else:
         reason += "; linked columns may have other explanations, which it cannot weigh"
+    state.is_partial = True
     return state, reason
 
 
@@ -194,7 +221,7 @@ def _by_mean_field(model: GLM, named: Named) -> tuple[Estimate, str]:
     if not failures:
         source = named(model, "amp")
         source.is_partial = True
-        return source, "no affordable method suits columns that differ in size or repeat"
+        return source, "no affordable method suits rows or columns that differ in size or repeat"
     if model.channel.is_gaussian and model.layers[0].is_noiseless:
         source, reason = _by_mean_field(model.replace(channel=Gaussian()), named)
         return source, f"the observations are not exact, so their noise is learned, and {reason}"

@@ -11,6 +11,12 @@ from plefka_sym.solvers.regression.suiting import is_costly
 
 _FEWEST_PROBES, _MOST_PROBES, _PROBED_ENTRIES = 8, 32, 4e6
 _ROUNDS, _MOST_A_ROUND, _ROWS_A_COLUMN = 3, 6, 16
+_CLOSE = 0.75
+"""A cosine that chance does not give."""
+_SKETCHED, _MOST_COMPARED = 96, 1e7
+"""Rows, in which chance gives no pair a cosine above 0.6; and the pairs to compare in them."""
+_MATTERS = 0.01
+"""The least effect that matters, as a part of the prior's spread."""
 _UNEXPLAINED = 0.05
 """Of a column's square, after the search. By chance alone a quarter or more is left."""
 
@@ -22,8 +28,10 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
     are tried. A signal that is recovered exactly has no rival but an exact one.
     """
     coupling = model.coupling
-    if (coupling.is_operator and not coupling.is_factorised) or model.size == 1:
+    if model.size == 1:
         return False
+    if coupling.is_opaque:
+        return moments is not None and _has_pair_by_products(coupling, moments)
     norms = np.sqrt(coupling.square_sums[1])
     scales = 1 / np.where(norms > 0, norms, np.inf)
     if moments is None:
@@ -44,7 +52,7 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
     cosines = _cosines(coupling, units := _units(coupling, sites, scales), sites, scales)
     if (
         not len(sites)
-        or (not is_recovered and _has_close_pair(cosines))
+        or (not is_recovered and (_has_close_pair(cosines) or _has_twin(model, moments, scales)))
         or (model.has_intercept and _has_level(units))
     ):
         return bool(len(sites))
@@ -74,7 +82,40 @@ def _has_close_pair(cosines: Array) -> bool:
     """For normal numbers, 9 medians are 6 standard deviations."""
     top = cosines.max()
     is_outlier = 2 * np.count_nonzero(cosines < top / 9) > cosines.size
-    return bool(top > (0.2 if is_outlier else 0.75))
+    return bool(top > (0.2 if is_outlier else _CLOSE))
+
+
+def _has_twin(model: GLM, moments: Array, scales: Array) -> bool:
+    """Compare every column that matters with all the others in a sketch, and check the closest."""
+    coupling, sizes = model.coupling, moments[0] ** 2 + moments[1]
+    count = np.count_nonzero(sizes > (_MATTERS * model.spread) ** 2)
+    sites = np.argsort(-sizes)[: min(count, int(_MOST_COMPARED / model.size))]
+    rng, rows = np.random.default_rng(0), coupling.sizes[0]
+    if isinstance(coupling.matrix, np.ndarray):
+        sketch = coupling.matrix[rng.permutation(rows)[:_SKETCHED]]
+    else:
+        sketch = coupling.onto(1, rng.standard_normal((rows, _SKETCHED))).T
+    # Single precision only names the suspects.
+    lengths = np.sqrt(np.einsum("ij,ij->j", sketch, sketch))
+    sketch = (sketch / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    cosines, own = np.abs(sketch[:, sites].T @ sketch), np.arange(len(sites))
+    cosines[own, sites] = 0
+    partners = cosines.argmax(axis=1)
+    closest = np.argsort(-cosines[own, partners])[:_FEWEST_PROBES]
+    closest = closest[sites[closest] != partners[closest]]
+    first, second = (_units(coupling, x[closest], scales) for x in (sites, partners))
+    return bool(np.any(np.abs(np.vecdot(first, second)) > _CLOSE))
+
+
+def _has_pair_by_products(coupling: Rectangular, moments: Array) -> bool:
+    """Try the largest and the least certain effects of a large operator, whose columns are even."""
+    size = coupling.sizes[1]
+    for site in np.argsort(-abs(moments))[:, : _FEWEST_PROBES // 2].flat:
+        products = np.abs(coupling.onto(1, coupling.onto(0, 1.0 * (np.arange(size) == site))))
+        square, products[site] = products[site], 0
+        if square and _has_close_pair(products / square):
+            return True
+    return False
 
 
 def _has_level(columns: Array) -> bool:

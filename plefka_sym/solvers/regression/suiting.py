@@ -11,6 +11,7 @@ from plefka_sym.matrices import Array, count_entries, is_sparse
 from plefka_sym.models.couplings import Coupling
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model
+from plefka_sym.models.rectangular import Rectangular
 
 # Costs in operations of a matrix product.
 PER_SITE_COST = 6e9
@@ -19,6 +20,8 @@ PER_SITE_LAST_RESORT = 3e11
 MOST_FACTORISED = 12_000
 _LARGE = 100
 _PROBES = 8
+_LIKELY_SHARES, _LIKELY_SCATTER = (1e-3, 12), 1.2
+"""By chance, one column in 10¹¹ lies outside, and thousands of them never scatter so much more."""
 _SECONDS_TO_PROVE = 10
 
 
@@ -29,11 +32,11 @@ class Choice(NamedTuple):
     reason: str
 
 
-def choices(model: Model) -> Iterator[Choice]:
+def choices(model: GLM) -> Iterator[Choice]:
     """Yield the methods that suit a GLM, best first. Later ones serve if an earlier one fails."""
     coupling, per_site = model.coupling, model.coupling.per_site_cost
     adatap = Choice("adatap", "one variance for each site is affordable")
-    if coupling.is_operator and is_costly(model):
+    if coupling.is_opaque:
         yield Choice("vamp", "an operator offers only products")
         return
     # On a GLM of some size, variances by site gain nothing over the two cheaper methods.
@@ -41,15 +44,38 @@ def choices(model: Model) -> Iterator[Choice]:
         yield adatap
     if not is_dilute(coupling):
         look, cheap = appearance(coupling), []
-        if look.is_independent:
+        if look.is_independent and not (coupling.is_operator and is_costly(model)):
             cheap.append(Choice("amp", "the entries of the matrix look independent"))
-        if look.is_invariant and min(coupling.sizes) <= MOST_FACTORISED:
+        # A Gaussian channel's message is the same whatever the variance of its input.
+        has_like_rows = look.has_even_rows or model.channel.is_gaussian
+        if look.is_invariant and has_like_rows and min(coupling.sizes) <= MOST_FACTORISED:
             cheap.append(Choice("vamp", "the matrix looks rotationally invariant"))
         yield from cheap if is_costly(model) else reversed(cheap)
-    if not is_first and per_site <= PER_SITE_LAST_RESORT:
+    if not is_first and allows_adatap(model):
         yield adatap
     if is_dilute(coupling) and appearance(coupling).is_independent:
         yield Choice("amp", "the matrix is sparse, and has few short cycles")
+
+
+def allows_adatap(model: GLM) -> bool:
+    """Whether one variance for each site is affordable, as a last resort."""
+    return not model.coupling.is_opaque and model.coupling.per_site_cost <= PER_SITE_LAST_RESORT
+
+
+def has_uneven_columns(coupling: Rectangular) -> bool:
+    """Whether products show columns of different sizes, in an operator that :func:`choices` trusts.
+
+    If they are alike, the mean square of a column's products with normal probes follows a χ² law.
+    """
+    if not coupling.is_opaque:
+        return False
+    rng, rows = np.random.default_rng(0), coupling.sizes[0]
+    squares = sum(coupling.onto(1, rng.standard_normal(rows)) ** 2 for _ in range(_PROBES))
+    shares = squares / (np.mean(squares) or 1)
+    low, high = _LIKELY_SHARES
+    return bool(
+        np.var(shares) * _PROBES / 2 > _LIKELY_SCATTER or np.any((shares < low) | (shares > high))
+    )
 
 
 def broken_assumption(model: Model, method: str) -> str:
@@ -109,6 +135,8 @@ class Appearance(NamedTuple):
     """Its simple cycles of length 3 and 4 are negligible, as amp assumes."""
     is_invariant: bool
     """Its columns' norms are as even as a random rotation leaves them, as vamp assumes."""
+    has_even_rows: bool
+    """So are those of its rows."""
 
 
 def appearance(coupling: Coupling) -> Appearance:
@@ -117,10 +145,10 @@ def appearance(coupling: Coupling) -> Appearance:
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (coupling.sizes[0], _PROBES))
     rows, columns = coupling.square_sums[0], coupling.square_sums[last]
     if not rows.any():
-        return Appearance(True, True)
+        return Appearance(True, True, True)
     once = coupling.onto(last, probes)
     if last and _repeats(once):
-        return Appearance(False, False)
+        return Appearance(False, False, False)
     # Columns of different sizes are evened out, or a few large ones would drown the rest.
     even = np.where(columns > 0, columns.mean() / np.maximum(columns, 1e-300), 0)
     twice, levelled = np.hsplit(coupling.onto(0, np.hstack([once, once * even[:, None]])), 2)
@@ -134,16 +162,17 @@ def appearance(coupling: Coupling) -> Appearance:
     )
     allowance = 0.05 + 2 / np.sqrt(_PROBES * min(coupling.sizes))
     is_independent = abs(cycles) < allowance * scale and abs(triangles) < allowance
-    # A rotation gives each diagonal entry of FᵀF the variance 2/N times that of its spectrum.
-    spread = np.sqrt(
-        2 * max((off_diagonal + rows @ rows) / len(columns) - columns.mean() ** 2, 0) / len(columns)
-    )
-    gaps = np.abs(columns - columns.mean())
-    is_invariant = (
-        gaps.max() < 8 * spread + columns.mean() / 10
-        and gaps.std() < 2 * spread + columns.mean() / 10
-    )
-    return Appearance(bool(is_independent), bool(is_invariant and columns.min() > 0))
+    trace = off_diagonal + rows @ rows
+    is_invariant = _is_even(columns, trace) and bool(columns.min() > 0)
+    return Appearance(bool(is_independent), is_invariant, _is_even(rows, trace))
+
+
+def _is_even(diagonal: Array, trace: float) -> bool:
+    """Whether a Gram matrix's diagonal is that of a random rotation, given its square's trace."""
+    # A rotation gives each entry the variance 2/N times that of the spectrum.
+    mean, size = diagonal.mean(), len(diagonal)
+    spread, gaps = np.sqrt(2 * max(trace / size - mean**2, 0) / size), np.abs(diagonal - mean)
+    return bool(gaps.max() < 8 * spread + mean / 10 and gaps.std() < 2 * spread + mean / 10)
 
 
 def _repeats(sketches: Array) -> bool:
