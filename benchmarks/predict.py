@@ -43,8 +43,8 @@ def main():
         "one step, two Gaussian peaks, SK at β = 5": lambda: theory.one_step_rsb(
             sk, 5, prior=priors.GaussianMixture([1, 1], [-1, 1], [0.02, 0.02])
         ),
-        "one step, twelve Gaussian peaks in a field, SK at β = 10": lambda: theory.one_step_rsb(
-            sk, 10, field=0.3, prior=priors.GaussianMixture(1, np.linspace(-2, 2, 12), 0.001)
+        "one step, 24 Gaussian peaks in a field, SK at β = 10": lambda: theory.one_step_rsb(
+            sk, 10, field=0.3, prior=priors.GaussianMixture(1, np.linspace(-2, 2, 24), 0.001)
         ),
         "replica symmetry, a matrix of SK + 2/N, N = 400": lambda: theory.replica_symmetric(
             sk.sample(400, rng=0) + 2 / 400, 0.8
