@@ -198,10 +198,10 @@ def _labelled(marked: dict[int, str], rows: Rows) -> dict[int, str]:
     side = rows.column(0) if found else [""]
     if side[0].lower() not in INDEX_NAMES and all(map(is_number, side[1:] or side)):
         return {}  # This table has no labels, so they are rows that were commented out.
-    if found and min(found) < rows.lines[0] and any(map(is_number, rows.cells(0)[1:])):
-        raise InputError(
-            f"line {min(found)} may be a comment or a labelled row; remove it, or add a header"
-        )
+    is_headed = not any(map(is_number, rows.cells(0)[1:]))
+    for n, line in found.items():
+        if line.startswith("# ") if n > rows.lines[0] else not is_headed:
+            raise InputError(f"line {n} may be a comment or a labelled row; remove it, or its mark")
     return {n: line for n, line in found.items() if n > rows.lines[0]}
 
 

@@ -36,6 +36,7 @@ def read_regression(rows: Rows, target: str, key: str | None) -> tuple[list[str]
     """Return the names and the numbers of the other columns, and a target that may be words."""
     if not any(map(is_word, rows.names)):
         raise InputError("it needs a header row that names its columns, and numbers below")
+    rows.check_widths()
     (place, *more), side = _find(rows, target, "--target"), rows.column(0)
     may_label = place > 0 and _distinct(side) and all(is_whole(x) or not is_number(x) for x in side)
     has_index = not key and may_label and rows.decide("index", _has_index(rows))
@@ -60,9 +61,8 @@ def below_header(rows: Rows, length: int | None = None) -> Rows:
         is_named, start, body = True, start + 1, body[1:]
     if not is_named:
         return body
-    body.check_widths()
-    names = rows.cells(start - 1)
-    if len(names) > body.width(0):
+    if len(names := rows.cells(start - 1)) > body.width(0):
+        body.check_widths()
         raise InputError(
             f"{rows.quote(start - 1)} names {len(names)} columns, "
             f"but line {body.lines[0]} ends at column {body.width(0)}"

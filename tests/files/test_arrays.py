@@ -205,6 +205,7 @@ def test_labels_keep_their_first_zero(file):
         ("sample,u,v\na,,\nb,1,2\nc,3,4\n", "line 2"),
         ("a b 0.5\nb c 1\n", "--layout edges"),
         (CSV[1:], "--layout header"),
+        (",a,b\na,0,1\nb,1,0\n# old,5,6\n", "line 4 may be a comment or a labelled row"),
         ("site,h\na,about 0.5\nb,1\n", "line 2, column 2 is 'about 0.5'"),
         ("My graph\n1 2 0.5\n2 3 1\n3 1 1\n", "--layout edges"),
         ("source,target\na,b\n,c\nb,c\n", "line 3.*lacks a site"),
