@@ -183,6 +183,27 @@ def large(seed):
     print(f"{precision(model.pair_scores, pairs):.3f} in {seconds:.0f} s and {memory:.1f} GB")
 
 
+def moments(seed):
+    """Fit the exact moments of lattices, and of spin glasses in independent groups of 16."""
+    rng = np.random.default_rng(seed)
+    grid = nx.to_numpy_array(nx.grid_2d_graph(6, 6))
+    groups = np.triu(rng.normal(size=(48, 48)), 1) * np.kron(np.eye(3), np.ones((16, 16))) / 4
+    for name, J in {
+        "lattice, weak": 0.15 * grid,
+        "lattice, ordered": 0.5 * grid,
+        "glass, weak": 0.3 * (groups + groups.T),
+        "glass, strong": groups + groups.T,
+    }.items():
+        truth = ps.solve(ps.Pairwise(J, fields=rng.normal(size=len(J)) / 10), "exact")
+        model, seconds = timed(ps.fit, moments=(truth.mean, truth.covariance()))
+        error = np.linalg.norm(model.J - J) / np.linalg.norm(J)
+        print(
+            f"{len(J)} {name}: {model.method}, error {error:.3f}, estimated {model.error:.3f}, "
+            f"in {seconds:.2f} s",
+            flush=True,
+        )
+
+
 def by_hand(W, hidden, visible, starts, damping):
     h, v, squares = *np.split(starts, [len(W)], axis=1), W * W
     for _ in range(2000):
@@ -238,7 +259,7 @@ def digits(seed):
 
 
 if __name__ == "__main__":
-    parts = {x.__name__: x for x in (spins, contacts, large, starts, digits)}
+    parts = {x.__name__: x for x in (spins, contacts, large, moments, starts, digits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seed", type=int, default=1)

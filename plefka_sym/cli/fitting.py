@@ -34,7 +34,7 @@ def _picture_option(name: str, text: str) -> Callable[[Any], Any]:
 @click.option(
     "--method",
     metavar="M",
-    help="pseudolikelihood, by default; mean-field, tap, pairs, sessak-monasson or exact.",
+    help="pseudolikelihood, by default; mean-field, tap, pairs, sessak-monasson, bethe or exact.",
 )
 @click.option("--order", type=int, metavar="K", help="Use the entropy's series to this order.")
 @click.option("--penalty", type=float, help="Default: chosen from the data.")

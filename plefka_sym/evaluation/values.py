@@ -98,6 +98,14 @@ def _for_theory(J: Any, theory: Theory) -> Coupling:
     return given
 
 
+def _check_inside(means: Array, low: float, high: float) -> None:
+    """The entropy divides by the variances, and takes them from the means."""
+    for site in np.flatnonzero((means <= low) | (means >= high))[:1]:
+        raise InputError(
+            f"mean {site} is {means[site]:g}, but must lie between {low:g} and {high:g}"
+        )
+
+
 class Evaluator:
     """An expansion on one coupling: planned once, and evaluated at any cumulants.
 
@@ -178,7 +186,10 @@ class Evaluator:
         sides = [*zip(families, cumulants if len(families) == 2 else [cumulants], strict=True)]
         # The means give the sizes, so that a costly order is refused before its functions are
         # listed.
-        plan = self._plan([family.numbers(table, []) for family, table in sides], derivative)
+        layers = [family.numbers(table, []) for family, table in sides]
+        if series.theory.is_inverse:
+            _check_inside(layers[0].mean, *map(float, series.theory.values))
+        plan = self._plan(layers, derivative)
         extra = [SECOND_MOMENT] * bool(len(self._diagonal))
         return plan, [
             family.numbers(table, site_functions(series, plan.sizes, side, derivative) + extra)

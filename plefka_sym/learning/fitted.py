@@ -12,14 +12,15 @@ import numpy as np
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.labels import aligned, named
 from plefka_sym.learning import doubts
+from plefka_sym.learning.default import from_moments
 from plefka_sym.learning.methods import Method
-from plefka_sym.learning.moments import Moments, Parameters
+from plefka_sym.learning.moments import Moments, Parameters, as_blocks
 from plefka_sym.learning.pseudolikelihood import log_conditionals
 from plefka_sym.learning.samples import Samples
 from plefka_sym.matrices import Array
 from plefka_sym.models.labelled import Labelled, Sites
-from plefka_sym.priors.parameters import Seed
-from plefka_sym.progress import progress_bar
+from plefka_sym.priors.parameters import Seed, reals
+from plefka_sym.progress import countdown, progress_bar
 
 _FOLDS = 5
 
@@ -33,6 +34,7 @@ def fit(
     order: int | None = None,
     penalty: float | None = None,
     states: Sequence[Any] | None = None,
+    accuracy: float = 0.05,
     progress: bool = False,
 ) -> Fitted:
     """Learn the couplings and the fields of a pairwise model, in the data's own values.
@@ -45,7 +47,8 @@ def fit(
         (N, N, q, q).
     method
         ``"pseudolikelihood"``, ``"mean_field"`` or, for two values, ``"tap"``, ``"pairs"``,
-        ``"sessak_monasson"``, ``"series"`` or ``"exact"``. The default from samples is the first.
+        ``"sessak_monasson"``, ``"bethe"``, ``"series"`` or ``"exact"``. The default from samples is
+        the first. From moments it is the cheapest way to the ``accuracy``.
     weights
         How many samples each row counts as. An alignment's default is one over the number of
         sequences that are 80% identical to it.
@@ -59,6 +62,13 @@ def fit(
         it is chosen from the data.
     states
         The states of every site, if not all of them occur.
+    accuracy
+        For the default from moments: the error that J may have, as a share of its norm.
+
+    Raises
+    ------
+    ConvergenceError
+        If the default from moments cannot reach the accuracy within its budget.
 
     Examples
     --------
@@ -72,6 +82,11 @@ def fit(
     data = Moments.given(moments, states) if samples is None else Samples.of(samples, states)
     if isinstance(data, Samples) and weights is not None:
         data = data.weighted(aligned(weights, named(samples).rows, "the weights"))
+    accuracy = float(reals(accuracy, "accuracy", "positive", 0))
+    if isinstance(data, Moments) and all(x is None for x in (method, order, penalty)):
+        with countdown(progress) as show:
+            name, found, error = from_moments(data, accuracy, show)
+        return Fitted(data, Method(name, None, None), Parameters(*found, 0), error)
     chosen = Method.of(method, order, penalty, data)
     with progress_bar(progress, "Fitting the sites", len(data.sites.labels)) as advance:
         return Fitted(data, chosen, chosen.run(data, advance))
@@ -96,15 +111,22 @@ class Pair(NamedTuple):
 class Fitted(Labelled):
     """A :class:`Pairwise` model that knows its data, and says on request how good it is."""
 
-    def __init__(self, data: Samples | Moments, method: Method, found: Parameters) -> None:
+    def __init__(
+        self, data: Samples | Moments, method: Method, found: Parameters, error: float | None = None
+    ) -> None:
         super().__init__(data.sites, *_in_own_terms(found, data.sites))
-        self._data, self._found = data, found
+        self._data, self._found, self._error = data, found, error
         self._method = replace(method, penalty=found.penalty if isinstance(data, Samples) else None)
 
     @property
     def method(self) -> str:
         """The method that ran."""
         return self._method.name
+
+    @property
+    def error(self) -> float | None:
+        """For the default from moments, the estimated error of J as a share of its norm."""
+        return self._error
 
     @property
     def penalty(self) -> float | None:
@@ -119,14 +141,14 @@ class Fitted(Labelled):
     @cached_property
     def undecided(self) -> Array:
         """In the shape of J: where some pair of states never occurs, so J is only bounded."""
-        return _as_blocks(self._unseen, self.sites.width)
+        return as_blocks(self._unseen, self.sites.width)
 
     @cached_property
     def notes(self) -> list[str]:
         """Sentences that say where the data could not decide."""
         has_samples = isinstance(self._data, Samples)
         notes = [*doubts.notes(self._samples, self._unseen)] if has_samples else []
-        if self._method.is_approximate and self.sites.width == 1:
+        if self._method.is_approximate and self._error is None and self.sites.width == 1:
             moments = self._moments.shrunk(self._found.penalty) if has_samples else self._moments
             notes += doubts.too_strong(self._found.J, moments)
         return notes
@@ -179,7 +201,7 @@ class Fitted(Labelled):
         """
         if self.sites.width == 1:
             return np.abs(self.J)
-        blocks = _as_blocks(self._found.J, self.sites.width)
+        blocks = as_blocks(self._found.J, self.sites.width)
         is_kept = np.zeros(self.shape, blocks.dtype)
         for site, states in enumerate(self.states):
             is_kept[site, : len(states)] = [x != "-" for x in states]
@@ -222,7 +244,7 @@ class Fitted(Labelled):
         half, upper = (high - low) / 2, np.triu_indices(self.size, 1)
         return plot_moments(
             (low + half * (data.mean + 1), solution.mean),
-            (half**2 * _as_blocks(data.covariance, width)[upper], solution.covariance()[upper]),
+            (half**2 * as_blocks(data.covariance, width)[upper], solution.covariance()[upper]),
             "" if solution.reliable else f"The model's means are uncertain by {solution.error:.2g}",
             ax,
         )
@@ -257,15 +279,10 @@ def _scored(samples: Samples, found: Parameters, fitted: Moments) -> HeldOut:
     )
 
 
-def _as_blocks(matrix: Array, width: int) -> Array:
-    count = len(matrix) // width
-    return matrix if width == 1 else matrix.reshape(count, width, count, width).swapaxes(1, 2)
-
-
 def _in_own_terms(found: Parameters, sites: Sites) -> tuple[Array, Array]:
     """Return J and the fields for the data's own two values, or in blocks for categories."""
     if sites.width > 1:
-        return _as_blocks(found.J, sites.width), found.h.reshape(-1, sites.width)
+        return as_blocks(found.J, sites.width), found.h.reshape(-1, sites.width)
     low, high = sites.values
     J = found.J.astype(float) / ((high - low) / 2) ** 2
     return J, 2 * found.h / (high - low) - J.sum(axis=1) * (low + high) / 2

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from plefka_sym.errors import InputError
 from plefka_sym.evaluation.values import Evaluator
-from plefka_sym.learning.moments import Moments, without_own_blocks
+from plefka_sym.learning.moments import Fit, Moments, without_own_blocks
 from plefka_sym.matrices import Array
 from plefka_sym.resummation.pairs import pair_cycles, pair_entropy
 from plefka_sym.series.theory import Theory
@@ -17,13 +16,10 @@ from plefka_sym.sites.laurent import Laurent
 from plefka_sym.sites.named import ISING
 from plefka_sym.weights.routes import series_of
 
-Fit = tuple[Array, Array]
-"""J and h."""
-
-MOST_EXACT = 16
 _STEP = 1e-30
 """An imaginary step, which gives a closed form's derivative to rounding."""
-_NEWTON_STEPS = 100
+_WITHIN_REACH = 0.9
+"""The share of its bound that an impossible correlation is given."""
 
 
 def mean_field(moments: Moments) -> Fit:
@@ -38,15 +34,33 @@ def mean_field(moments: Moments) -> Fit:
 
 def pairs(moments: Moments) -> Fit:
     """The diagrams of two sites: each pair as if it were alone."""
-    J, h = _of_pairs(pair_entropy, moments)
+    moments.check_pairs()
+    J, h = _of_pairs(pair_entropy, moments.mean, moments.covariance)
     return J, h + np.arctanh(moments.mean)
 
 
 def sessak_monasson(moments: Moments) -> Fit:
     """Both classes, less what they share."""
-    parts = mean_field(moments), _of_pairs(pair_entropy, moments), _of_pairs(pair_cycles, moments)
+    moments.check_pairs()
+    m, c = moments.mean, moments.covariance
+    parts = mean_field(moments), _of_pairs(pair_entropy, m, c), _of_pairs(pair_cycles, m, c)
     J, h = (cycles + pair - both for cycles, pair, both in zip(*parts, strict=True))
     return J, h
+
+
+def bethe(moments: Moments) -> Fit:
+    """The linear response of the Bethe approximation, which is exact on a forest.
+
+    There −C⁻¹_ij is that of the pair alone, c/(v_i v_j − c²). It gives each pair's own c, and so
+    its coupling. A c that no pair can have is brought back within reach.
+    """
+    m, linear = moments.mean, mean_field(moments)[0]
+    v = np.outer(1 - m * m, 1 - m * m)
+    c = 2 * linear * v / (1 + np.sqrt(1 + 4 * linear**2 * v))
+    least, most = (s * (1 - abs(m - s * m[:, None])) - np.outer(m, m) for s in (-1, 1))
+    c = np.where((least < c) & (c < most), c, np.clip(c, least, most) * _WITHIN_REACH)
+    J, h = _of_pairs(pair_entropy, m, c)
+    return J, h + np.arctanh(m)
 
 
 def tap(moments: Moments) -> Fit:
@@ -73,39 +87,9 @@ def series(moments: Moments, order: int) -> Fit:
     return J, np.arctanh(m) - J @ m - entropy.gradient([m])[0]
 
 
-def exact(moments: Moments) -> Fit:
-    """The model of greatest entropy, by Newton's method on a sum over all configurations."""
-    if (size := len(m := moments.mean)) > MOST_EXACT:
-        raise InputError(f"the method exact takes {MOST_EXACT} spins at most, not {size:,}")
-    spins, upper = np.array([*itertools.product((-1.0, 1), repeat=size)]), np.triu_indices(size, 1)
-    gaps = np.hstack([spins, spins[:, upper[0]] * spins[:, upper[1]]])
-    gaps -= np.append(m, (moments.covariance + np.outer(m, m))[upper])
-
-    def entropy(x: Array) -> float:
-        return float(np.logaddexp.reduce(gaps @ x))
-
-    x = np.append(np.arctanh(m), np.zeros(len(upper[0])))
-    for _ in range(_NEWTON_STEPS):
-        if (now := entropy(x)) < 0:
-            break
-        p = np.exp(gaps @ x - now)
-        slope = p @ gaps
-        step = np.linalg.lstsq(gaps.T * p @ gaps - np.outer(slope, slope), slope, rcond=None)[0]
-        while entropy(x - step) > now + 1e-13:
-            step /= 2
-        x -= step
-        if np.abs(slope).max() < 1e-11:
-            J = np.zeros((size, size))
-            J[upper] = x[size:]
-            return J + J.T, x[:size]
-    raise InputError("no model with finite couplings has these moments")
-
-
-def _of_pairs(entropy: Callable[..., Array], moments: Moments) -> Fit:
+def _of_pairs(entropy: Callable[..., Array], m: Array, c: Array) -> Fit:
     """Return the parts of J and of h that come from a function which is summed over pairs."""
-    m, c = moments.mean, without_own_blocks(moments.covariance.copy(), 1)
-    for i, j in np.argwhere(np.triu(moments.rarest_states() <= 0, 1))[:1]:
-        raise InputError(f"the moments leave no probability to some states of sites {i} and {j}")
+    c = without_own_blocks(c.copy(), 1)
     J = -entropy(m[:, None], m, c + _STEP * 1j, (-1, 1), np.log).imag / _STEP
     slopes = entropy(m[:, None] + _STEP * 1j, m, c, (-1, 1), np.log).imag / _STEP
     return without_own_blocks(J, 1), -slopes.sum(axis=1) - J @ m

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit
 
+from plefka_sym.errors import ConvergenceError
 from plefka_sym.matrices import Array, Matrix, to_dense
 from plefka_sym.models.builders import boltzmann_machine
 from plefka_sym.models.models import Bipartite
@@ -26,6 +27,8 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 _USUAL_RATE = 3.2
 """The first step of a weight, times the root of their number."""
 _USUAL_UPDATES, _FEWEST_EPOCHS = 1000, 10
+_LOG_Z_ERROR = 0.005
+"""Allowed for each visible unit: under 1% of the log likelihood of a fair coin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,16 @@ class Machine:
 
     @cached_property
     def _log_partition(self) -> float:
-        return solve(self.model).log_partition
+        found = solve(self.model)
+        # The sampler's error of log Z stands on its own. That of mean field needs the right states.
+        error = found.log_partition_error if found.reliable or found.method == "sample" else np.inf
+        if not error <= _LOG_Z_ERROR * len(self.visible_bias):
+            raise ConvergenceError(
+                f"the log likelihoods need log Z, which is uncertain by {error:.2g} for this "
+                "machine within the default budget; give solve(machine.model_) more time",
+                found,
+            )
+        return found.log_partition
 
 
 def trained(

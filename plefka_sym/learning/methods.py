@@ -7,31 +7,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plefka_sym.errors import InputError, one_of, whole_number
+from plefka_sym.errors import InputError, Unsuitable, one_of, whole_number
 from plefka_sym.learning import inversions
+from plefka_sym.learning.exact import exact
 from plefka_sym.learning.moments import Moments, Parameters, without_own_blocks
 from plefka_sym.learning.pseudolikelihood import cost, pseudolikelihood
 from plefka_sym.learning.samples import Samples
 from plefka_sym.matrices import Array
 from plefka_sym.models.labelled import Sites
-from plefka_sym.models.models import Pairwise
 from plefka_sym.priors.parameters import reals
 
 _INVERSIONS = {
     x.__name__: x
     for x in (
         *(inversions.mean_field, inversions.tap, inversions.pairs),
-        *(inversions.sessak_monasson, inversions.exact),
+        *(inversions.sessak_monasson, inversions.bethe, exact),
     )
 }
 METHODS = ("pseudolikelihood", *_INVERSIONS, "series")
 _SAMPLES_A_STATE = 3
 """Mixed in for categories. On a usual alignment that is the customary pseudocount of about 0.8."""
-_SECONDS_A_CANDIDATE = 3
 _WIDE = 1.0
 """The penalty of a prior that allows couplings of any usual size."""
-_AFFORDABLE = 2e14
-"""In operations of a matrix product: about an hour."""
+_AN_HOUR = 2e14
+"""In operations of a matrix product."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,14 @@ class Method:
         has_samples, is_spins = isinstance(data, Samples), data.sites.width == 1
         if name is None and order is not None:
             name = "series"
-        elif name is None and isinstance(data, Samples):
-            name = "pseudolikelihood" if cost(data) < _AFFORDABLE else "mean_field"
-        elif name is None and isinstance(data, Moments):
-            is_small = len(data.sites.labels) <= inversions.MOST_EXACT
-            name = "mean_field" if not is_spins else "exact" if is_small else _likeliest(data)
+        elif name is None:
+            name = "pseudolikelihood"
+            if isinstance(data, Samples) and (hours := cost(data) / _AN_HOUR) > 1:
+                raise Unsuitable(
+                    f"pseudolikelihood would take about {hours:.1f} hours on these samples; name "
+                    "that method to wait for it, or mean_field, which is quick but right only for "
+                    "weak couplings"
+                )
         spelt = name.lower().replace("-", "_").replace(" ", "_") if isinstance(name, str) else name
         name = one_of(spelt, METHODS, "method")
         if (order is None) == (name == "series"):
@@ -98,20 +100,6 @@ class Method:
 
     def __str__(self) -> str:
         return f"the series at order {self.order}" if self.order else self.name.replace("_", " ")
-
-
-def _likeliest(moments: Moments) -> str:
-    """Name the approximation under whose model data with these moments are the most probable."""
-    from plefka_sym.solvers.solving import solve
-
-    products = moments.covariance + np.outer(moments.mean, moments.mean)
-
-    def surprise(name: str) -> float:
-        J, h = _INVERSIONS[name](moments)
-        log_z = solve(Pairwise(J, fields=h), seconds=_SECONDS_A_CANDIDATE).log_partition
-        return float(log_z - h @ moments.mean - np.sum(J * products) / 2)
-
-    return min(("sessak_monasson", "tap", "mean_field"), key=surprise)
 
 
 def _unpadded(found: Parameters, sites: Sites) -> Parameters:

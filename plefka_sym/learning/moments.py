@@ -16,6 +16,11 @@ from plefka_sym.priors.parameters import reals
 
 _LOOSELY = 0.02
 """By how much a user's variances may differ from those of the means, beyond a common M/(M − 1)."""
+_NEVER = 1e-14
+"""A probability that is worked out from moments cannot be told from zero below this."""
+
+Fit = tuple[Array, Array]
+"""J and h."""
 
 
 class Parameters(NamedTuple):
@@ -77,24 +82,40 @@ class Moments:
 
     @classmethod
     def _of_spins(cls, m: Array, c: Array, labels: list[Any], states: Any) -> Moments:
-        """The diagonal of c, unless it is left at 0, tells ±1 from 0/1."""
+        """Find the two values that suit the moments, among ±1 and 0/1 unless they are given."""
+        readings, faults = [], []
         for low, high in (
             [(-1, 1), (0, 1)] if states is None else [reals(states, "states").tolist()]
         ):
             variances = (m - low) * (high - m)
             bessel = np.clip(c.trace() / max(variances.sum(), 1e-300), 1, 1.25)
             if not c.trace() or np.allclose(c.diagonal() / bessel, variances, _LOOSELY, 1e-9):
-                break
-        else:
+                try:
+                    readings.append(cls._of_values(m, c / bessel, labels, low, high))
+                except InputError as fault:
+                    faults.append(fault)
+        if len(readings) > 1:
             raise InputError(
-                "the diagonal of c is not the variance of spins with these means; give connected "
-                "correlations <x_i x_j> - m_i m_j, and any other two values as states="
+                "these could be the moments of spins -1, 1 or of spins 0, 1; say which with "
+                "states=(-1, 1) or states=(0, 1)"
             )
+        if readings:
+            return readings[0]
+        if faults:
+            raise faults[0]
+        raise InputError(
+            "the diagonal of c is not the variance of spins with these means; give connected "
+            "correlations <x_i x_j> - m_i m_j, and any other two values as states="
+        )
+
+    @classmethod
+    def _of_values(cls, m: Array, c: Array, labels: list[Any], low: float, high: float) -> Moments:
+        variances = (m - low) * (high - m)
         for site in np.flatnonzero(variances <= 0)[:1]:
             raise InputError(
                 f"mean {site} is {m[site]:g}, but must lie between {low:g} and {high:g}"
             )
-        half, c = (high - low) / 2, c / bessel
+        half = (high - low) / 2
         np.fill_diagonal(c, variances)
         result = cls(
             Sites(labels, [(low, high)] * len(m)), (m - low) / half - 1, c / half**2, np.inf
@@ -132,6 +153,15 @@ class Moments:
         alike, unlike = 1 + shares - abs(m + m[:, None]), 1 - shares - abs(m - m[:, None])
         return np.asarray(np.minimum(alike, unlike) / 4)
 
+    def check_pairs(self) -> None:
+        """Refuse moments that only an infinite coupling would give."""
+        width, name = self.sites.width, self.sites.name
+        for i, j in np.argwhere(without_own_blocks(self.rarest_states() < _NEVER, width))[:1]:
+            raise InputError(
+                f"the moments leave no probability to some states of {name(i // width)} and "
+                f"{name(j // width)}, so their coupling is infinite; fit the samples instead"
+            )
+
     def shrunk(self, count: float) -> Moments:
         """Mix in samples of independent sites: spins at the data's means, or even categories."""
         share, mean, width = count / (count + self.size), self.smoothed_mean, self.sites.width
@@ -142,6 +172,12 @@ class Moments:
         else:
             np.einsum("ii->i", covariance)[:] += share / width
         return replace(self, mean=mean, covariance=covariance)
+
+
+def as_blocks(matrix: Array, width: int) -> Array:
+    """View a matrix between indicators as a block for each pair of sites."""
+    count = len(matrix) // width
+    return matrix if width == 1 else matrix.reshape(count, width, count, width).swapaxes(1, 2)
 
 
 def without_own_blocks(J: Array, width: int) -> Array:

@@ -16,7 +16,7 @@ from plefka_sym.errors import InputError
 from plefka_sym.files.arrays import naming
 from plefka_sym.files.samples import read_samples
 from plefka_sym.learning.similarity import similarity_weights
-from plefka_sym.matrices import Array, is_sparse
+from plefka_sym.matrices import ROUNDING, Array, is_sparse
 from plefka_sym.models.labelled import Sites
 from plefka_sym.priors.parameters import reals
 
@@ -90,7 +90,11 @@ class Samples:
         return cls(like, _coded(table, like), np.ones(len(table)))
 
     def weighted(self, weights: Any) -> Samples:
-        """Take weights for counts, or work out the counts that smaller numbers stand for."""
+        """Take weights for counts, or work out the counts that smaller numbers stand for.
+
+        Rows that repeat are no table of frequencies. Their weights are those of importance
+        sampling, under which a mean is as noisy as that of (Σw)²/Σw² plain samples.
+        """
         w = reals(weights, "weights", "at least 0")
         if w.shape != self.weights.shape:
             raise InputError(f"{w.size:,} weights do not fit {len(self.codes):,} samples")
@@ -99,12 +103,22 @@ class Samples:
         if w.max() >= 1:
             return replace(self, weights=w)
         configurations = np.prod([float(len(x)) for x in self.sites.states[:64]])
-        is_whole = abs(w.sum() - 1) < 1e-6 and len(w) == configurations
-        if is_whole and len(np.unique(self.codes, axis=0)) == len(w):
+        is_table = len(np.unique(self.codes, axis=0)) == len(w)
+        are_frequencies = is_table and abs(w.sum() - 1) <= ROUNDING
+        effective = 1 / np.sum((w / w.sum()) ** 2)
+        if are_frequencies and len(w) == configurations:
             w, meaning = w * _WHOLE_POPULATION, "the exact distribution"
+        elif are_frequencies and (counts := _counts(w)) is not None:
+            w, meaning = counts, f"{counts.sum():,.0f} samples"
+        elif not is_table:
+            w = w * (effective / w.sum())
+            meaning = f"{effective:,.0f} samples, which is their effective number"
         else:
-            w = _counts(w)
-            meaning = f"{w.sum():,.0f} samples"
+            raise InputError(
+                "the weights are all below 1, and do not say how many samples there are; scale "
+                "them to sum to that number or, if they are importance weights, to their "
+                f"effective number, {effective:,.0f}"
+            )
         remark = f"The weights are all below 1, and were taken for {meaning}. If not, give counts."
         return replace(self, weights=w, remarks=(*self.remarks, remark))
 
@@ -140,15 +154,12 @@ class Samples:
             yield features, weights.astype(self.dtype)
 
 
-def _counts(weights: Array) -> Array:
-    """Return the least whole numbers in these ratios, or else let the heaviest row be one."""
-    least = weights[weights > 0].min()
-    counts = np.unique(weights)[:100] / least * np.arange(1, _MOST_OF_RAREST + 1)[:, None]
-    is_whole = np.abs(counts - counts.round()).max(axis=1) < 1e-6
-    are_frequencies = is_whole.any() and abs(weights.sum() - 1) < 1e-6
-    return np.asarray(
-        weights / (least / (is_whole.argmax() + 1) if are_frequencies else weights.max())
-    )
+def _counts(weights: Array) -> Array | None:
+    """Return the least whole numbers in these ratios, if there are any."""
+    ratios = weights / weights[weights > 0].min()
+    counts = np.unique(ratios)[:100] * np.arange(1, _MOST_OF_RAREST + 1)[:, None]
+    is_whole = np.abs(counts - counts.round()).max(axis=1) < ROUNDING
+    return np.asarray(ratios * (is_whole.argmax() + 1)) if is_whole.any() else None
 
 
 def listed(states: Any) -> tuple[Any, ...]:

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.optimize import minimize
-from scipy.special import comb, softmax
+from scipy.special import softmax
 
 import plefka_sym as ps
 from plefka_sym.learning.samples import Samples
 
-METHODS = ["pseudolikelihood", "mean_field", "tap", "pairs", "sessak_monasson", "exact"]
+METHODS = ["pseudolikelihood", "mean_field", "tap", "pairs", "sessak_monasson", "bethe", "exact"]
 
 
 def spins(values=(-1, 1), size=7, strength=0.3, seed=0):
@@ -162,14 +162,15 @@ def test_single_precision_against_double(q, size, count, monkeypatch):
         )
 
 
-def test_strong_couplings_from_moments_alone():
-    total = 2 * np.arange(21) - 20
-    p = softmax(0.08 / 2 * total**2 + np.log(comb(20, np.arange(21))))
-    c = (p @ total**2 - 20) / 380
-    model = ps.fit(moments=(np.zeros(20), c + (1 - c) * np.eye(20)))
-    assert 0.08 < model.J[0, 1] < 0.2
-    assert "couplings are strong" in model.notes[0]
+def test_weak_couplings_need_no_note():
     assert not ps.fit(drawn(*spins(strength=0.05)[2:], 5000), "tap").notes
+
+
+def test_a_fit_of_hours_is_not_swapped_for_an_approximation(monkeypatch):
+    monkeypatch.setattr("plefka_sym.learning.methods._AN_HOUR", 1)
+    with pytest.raises(ps.InputError, match="hours on these samples"):
+        ps.fit(np.eye(3))
+    assert ps.fit(np.eye(3), "pseudolikelihood").method == "pseudolikelihood"
 
 
 def test_labels_are_matched():
@@ -210,6 +211,16 @@ def test_weights_are_counts():
     assert pytest.approx(ps.fit(rows).J) == ps.fit(distinct, weights=counts).J
     assert pytest.approx(ps.fit(rows).J) == ps.fit(rows, weights=np.full(500, 1 / 500)).J
     assert pytest.approx(ps.fit(rows).J) == ps.fit(distinct, weights=counts / 500).J
+
+
+def test_importance_weights_count_as_their_effective_number():
+    rng = np.random.default_rng(0)
+    X, w = rng.choice([-1, 1], (2000, 3)), rng.lognormal(size=2000)
+    X[:, 1] = X[:, 0] * rng.choice([1, -1], 2000, p=[0.9, 0.1])
+    for scale in (1 / w.sum(), 1e-200):
+        model = ps.fit(X, weights=w * scale)
+        assert model.weights.sum() == pytest.approx(2000 / np.e, rel=0.15)
+        assert model.J[0, 1] == pytest.approx(np.log(3), abs=0.1)
 
 
 def test_every_spelling_of_the_data():
@@ -283,6 +294,7 @@ def test_fewer_samples_than_sites(method, q):
         ([[0, 1], [1]], {}, "sample 1 has 1 sites"),
         (np.eye(3), {"weights": [1, -1, 1]}, r"weights\[1\] is -1"),
         (np.eye(3), {"weights": [1, 1]}, "2 weights do not fit 3"),
+        (np.eye(3), {"weights": softmax([0, 1, 2])}, "do not say how many samples"),
         (np.eye(3), {"states": [-1, 1]}, "row 0 has 0.0 in column 1"),
         ([[0, 1], [1, "x"], [np.nan, 0]], {}, "row 2 has no value"),
         (np.ma.masked_equal([[0, 1], [9, 0]], 9), {}, "row 1 has no value"),

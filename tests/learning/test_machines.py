@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import plefka_sym as ps
 from plefka_sym import priors
 from plefka_sym.estimators import BoltzmannMachine
+from plefka_sym.learning import machines
 
 
 def model_of(kind, change=0.0):
@@ -99,6 +100,14 @@ def test_a_machine_takes_any_two_values():
     machine = BoltzmannMachine(2, n_iter=3).fit(bits)
     assert BoltzmannMachine(2, n_iter=3).fit(bits + 1).score(bits + 1) == machine.score(bits)
     assert machine.score(10 * bits - 5) == machine.score(bits)
+
+
+def test_no_score_rests_on_an_uncertain_log_z(monkeypatch):
+    rng = np.random.default_rng(0)
+    machine = machines.Machine(rng.normal(size=(40, 40)), np.zeros(40), np.zeros(40))
+    monkeypatch.setattr(machines, "solve", lambda model: ps.solve(model, budget=1e6))
+    with pytest.raises(ps.ConvergenceError, match="need log Z"):
+        machine.log_likelihoods(np.ones((1, 40)))
 
 
 def test_training_on_digits(digits):

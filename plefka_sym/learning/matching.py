@@ -1,0 +1,202 @@
+"""Moment matching by Monte Carlo maximum likelihood.
+
+Each round draws configurations of the model so far, and finds the change of the couplings that
+would weigh them to have the data's moments. A change is *whole* if it does so, and is not cut short
+for want of rows. The draws are fresh, so a whole change measures the error of the model before it.
+If there are few configurations, all of them are used instead.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plefka_sym.errors import ConvergenceError
+from plefka_sym.learning.moments import Fit, Moments, as_blocks, without_own_blocks
+from plefka_sym.matrices import Array
+from plefka_sym.models.labelled import Labelled, Sites
+from plefka_sym.progress import Show
+from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND
+from plefka_sym.solvers.job import Budget
+
+BUDGET = 5e12
+"""In operations: a few minutes."""
+_MOST_ENTRIES = 2e8
+"""Of a round's features, which then take 800 MB a copy."""
+_FEWEST_ROWS, _ROWS_A_COUPLING = 1 << 13, 4
+"""With no more rows than twice the couplings, there are usually no weights that fit."""
+_LEAST_GROWTH, _MOST_GROWTH = 1.25, 4
+"""Of the rows, from round to round. Their noise is judged well only if they grow gradually."""
+_LEAST_SHARE, _LONGEST = 0.25, 0.5
+"""A change is trusted while this share of the rows still count, and no coupling moves further."""
+_USUAL_PASSES, _MOST_PASSES = 10, 200
+_SETTLED = 0.02
+"""Of the noise in the draws' moments: the gap at which they count as matched."""
+_ROWS_AT_ONCE = 1 << 12
+
+
+class _Change(NamedTuple):
+    J: Array
+    h: Array
+    is_whole: bool
+    passes: int
+
+
+def model_of(moments: Moments, found: Fit) -> Labelled:
+    """Return a model whose features are those of the moments."""
+    width, (J, h), labels = moments.sites.width, found, moments.sites.labels
+    sites = moments.sites if width > 1 else Sites(labels, [(-1, 1)] * len(h))
+    return Labelled(sites, as_blocks(J, width), h.reshape(-1, width) if width > 1 else h)
+
+
+def check_affordable(moments: Moments) -> None:
+    """Refuse at once a model that has too many couplings for even two rounds."""
+    if 2 * _USUAL_PASSES * _pass_cost(_first_count(moments), moments) > BUDGET:
+        raise _out_of_reach(moments, "they have too many couplings")
+
+
+def matched(moments: Moments, start: Fit, accuracy: float, show: Show) -> tuple[Fit, float]:
+    """Improve a model until its J is within a relative accuracy. Return it, with its error."""
+    (J, h), rng, budget = start, np.random.default_rng(0), Budget(BUDGET)
+    count, before, error = _first_count(moments), np.inf, np.inf
+    while (rows := _rows(moments, (J, h), count, budget, rng)) is not None:
+        change = _Reweighting(moments, *rows).change()
+        budget.spend(change.passes * _pass_cost(count, moments))
+        J, h, growth = J + change.J, h + change.h, _LEAST_GROWTH
+        if change.is_whole:
+            if rows[1] is not None:
+                return (J, h), 0
+            # After another whole change, this one is the noise of two rounds, and only one remains.
+            error = float(
+                np.linalg.norm(change.J) / np.linalg.norm(J) / np.sqrt(1 + count / before)
+            )
+            if error <= accuracy:
+                return (J, h), error
+            growth = min(growth * (error / accuracy) ** 2, _MOST_GROWTH)
+        show(f"Matching the moments, error {error:.2g}", budget.left / OPERATIONS_PER_SECOND)
+        count, before = int(count * growth), count if change.is_whole else np.inf
+    raise _out_of_reach(
+        moments,
+        f"J is still uncertain by {error:.0%}, and accuracy= asks for {100 * accuracy:.2g}%"
+        if error < np.inf
+        else "the model has not come near them, and perhaps none has them",
+    )
+
+
+def _first_count(moments: Moments) -> int:
+    return max(_ROWS_A_COUPLING * len(moments.mean) ** 2 // 2, _FEWEST_ROWS)
+
+
+def _pass_cost(count: int, moments: Moments) -> float:
+    return 4.0 * count * len(moments.mean) ** 2
+
+
+def _out_of_reach(moments: Moments, cause: str) -> ConvergenceError:
+    return ConvergenceError(
+        "the couplings are too strong for a closed form, and sampling cannot match the moments of "
+        f"these {len(moments.sites.labels):,} sites within its budget: {cause}. Fit the samples, "
+        "or name an approximate method such as mean_field"
+    )
+
+
+def _rows(
+    moments: Moments, found: Fit, count: int, budget: Budget, rng: np.random.Generator
+) -> tuple[Array, Array | None] | None:
+    """Return a sample, or all configurations with their log weights, if a round is affordable."""
+    needed = _USUAL_PASSES * _pass_cost(count, moments)
+    if needed > budget.left or count * len(moments.mean) > _MOST_ENTRIES:
+        return None
+    shape, width = [*map(len, moments.sites.states)], moments.sites.width
+    if math.prod(shape) <= count:
+        states = np.eye(width) if width > 1 else np.array([-1.0, 1.0])
+        x = states[np.indices(shape).reshape(len(shape), -1).T].reshape(-1, len(moments.mean))
+        return x, np.sum(x @ found[0] * x, axis=1) / 2 + x @ found[1]
+    from plefka_sym.learning.draws import Draws
+
+    draws = Draws(model_of(moments, found), budget, rng)
+    budget.spend(draws.cost(count))
+    return (draws.features(count), None) if needed <= budget.left else None
+
+
+class _Reweighting:
+    """The log weights ½ yᵀA y + b·y of some rows, in features y that the data make white.
+
+    There the likelihood has about the same curvature in all directions. The unknown is A and then
+    b, times √½ and 1 to even that out.
+    """
+
+    def __init__(self, moments: Moments, rows: Array, logs: Array | None) -> None:
+        values, vectors = np.linalg.eigh(moments.covariance)
+        free = slice(len(moments.sites.labels) * (moments.sites.width > 1), None)
+        self._white = vectors[:, free] / np.sqrt(values[free])
+        self._moments, size = moments, self._white.shape[1]
+        mean, white = moments.mean.astype(rows.dtype), self._white.astype(rows.dtype)
+        self._chunks = [
+            (rows[n : n + _ROWS_AT_ONCE] - mean) @ white for n in range(0, len(rows), _ROWS_AT_ONCE)
+        ]
+        self._logs = np.zeros(len(rows)) if logs is None else logs
+        self._gap = _SETTLED * size / np.sqrt(2 * len(rows)) if logs is None else 1e-7
+        self._is_sample, self._size = logs is None, size
+
+    def change(self) -> _Change:
+        """Minimise the log of the mean weight, less the data's mean log weight."""
+        from scipy.optimize import minimize
+
+        def watch(intermediate_result: Any) -> None:
+            if self._is_matched or not self._is_trusted(intermediate_result.x):
+                raise StopIteration
+
+        found = minimize(
+            self._surprise,
+            np.zeros((self._size + 1) * self._size),
+            jac=True,
+            method="L-BFGS-B",
+            callback=watch,
+            options={"maxfun": _MOST_PASSES, "ftol": 0, "gtol": 0},
+        )
+        x, is_whole = found.x, np.linalg.norm(found.jac) <= self._gap
+        self._tilts = self._tilted(x)
+        while not self._is_trusted(x):
+            x, self._tilts, is_whole = x / 2, self._tilts / 2, False
+        return _Change(*self._in_features(x), bool(is_whole), found.nfev + 1)
+
+    def _parts(self, x: Array) -> tuple[Array, Array]:
+        return x[: -self._size].reshape(self._size, -1) * np.sqrt(2), x[-self._size :]
+
+    def _tilted(self, x: Array) -> Array:
+        A, b = (part.astype(self._chunks[0].dtype) for part in self._parts(x))
+        return np.concatenate([np.einsum("ni,ni->n", y @ (A / 2) + b, y) for y in self._chunks])
+
+    def _surprise(self, x: Array) -> tuple[float, Array]:
+        self._tilts = self._tilted(x)
+        log_z, p = _normalised(self._logs + self._tilts)
+        first, second = np.zeros(self._size), -np.eye(self._size)
+        for n, y in enumerate(self._chunks):
+            roots = np.sqrt(p[n * _ROWS_AT_ONCE :][: len(y)]).astype(y.dtype)
+            scaled = y * roots[:, None]
+            first += roots @ scaled
+            second += scaled.T @ scaled
+        slope = np.append(second / np.sqrt(2), first)
+        self._is_matched = bool(np.linalg.norm(slope) <= self._gap)
+        return log_z - self._parts(x)[0].trace() / 2, slope
+
+    def _is_trusted(self, x: Array) -> bool:
+        """Whether the rows can speak for the model that the last tilts lead to."""
+        p = _normalised(self._tilts.astype(float))[1]
+        is_near = np.abs(self._in_features(x)[0]).max() <= _LONGEST
+        return not self._is_sample or bool(is_near and len(p) * (p @ p) <= 1 / _LEAST_SHARE)
+
+    def _in_features(self, x: Array) -> Fit:
+        A, b = self._parts(x)
+        J = self._white @ (A + A.T) @ self._white.T / 2
+        h, width = self._white @ b - J @ self._moments.mean, self._moments.sites.width
+        # The square of a spin is 1, and that of an indicator is itself.
+        h += J.diagonal() / 2 * (width > 1)
+        return without_own_blocks(J, width), h
+
+
+def _normalised(logs: Array) -> tuple[float, Array]:
+    weights = np.exp(logs - logs.max())
+    return float(logs.max() + np.log(weights.sum())), weights / weights.sum()
