@@ -28,18 +28,19 @@ class PottsWriter(Writer):
             else "(N, N, q, q), and J[j, i] is the transpose of J[i, j]"
         )
         return (
-            f"J is {J}. Each J[i, i] belongs in the fields, and is not used. m holds each site's "
-            "probabilities, and has the shape (N, q), or (B, N, q) for a batch. In the field, only "
-            "the differences between a site's states have a meaning."
+            f"J is {J}. One triangle is enough. Each J[i, i] belongs in the fields, and is not "
+            "used. m holds each site's probabilities, and has the shape (N, q), or (B, N, q) for a "
+            "batch. In the field, only the differences between a site's states have a meaning."
         )
 
     def preparation(self) -> list[str]:
         eye = f"{self.library.prefix}.eye({{}}{self.library.like})".format
         blocks = [f"J = J[:, :, None, None] * {eye('m.shape[-1]')}"] * self.theory.isotropic
         removal = f"J = J * (1 - {eye('len(J)')})[:, :, None, None]"
-        return blocks + (
+        removals = (
             [removal] if self.library.traces else ["if J.diagonal().any():", f"    {removal}"]
         )
+        return [*blocks, *removals, *self.mirroring(has_blocks=True)]
 
     def function(self, f: Laurent, side: int) -> Node:
         assert f == Laurent.of(1), "a slope in the probabilities is all in its tensors"

@@ -22,7 +22,7 @@ from plefka_sym.export.code import (
 from plefka_sym.export.writer import Writer
 from plefka_sym.series.networks import Network
 from plefka_sym.sites.laurent import Laurent
-from plefka_sym.sites.scalars import Generic, covariance_with_square
+from plefka_sym.sites.scalars import _ROUNDING, Generic, covariance_with_square
 from plefka_sym.sites.spins import SECOND_MOMENT, Spins, cumulant_name
 
 SIDES = "rows", "columns"
@@ -45,7 +45,7 @@ class ScalarWriter(Writer):
             else " Its diagonal belongs in the priors, and is not used."
         )
         return (
-            f"J is a dense symmetric matrix, with both triangles.{ignored} m has the shape "
+            f"J is a dense symmetric matrix, or one triangle of it.{ignored} m has the shape "
             "(N,), or (B, N) for a batch."
         )
 
@@ -53,8 +53,12 @@ class ScalarWriter(Writer):
         if self.theory.is_bipartite:
             return []
         removal = f"J = J - {self.library.prefix}.diag(diagonal)"
-        removals = [removal] if self.library.traces else ["if diagonal.any():", f"    {removal}"]
-        return ["diagonal = J.diagonal()", *removals]
+        removals = (
+            [removal]
+            if self.library.traces
+            else ["if np.count_nonzero(diagonal):", f"    {removal}"]
+        )
+        return ["diagonal = J.diagonal()", *removals, *self.mirroring()]
 
     def arguments(self, functions: Sequence[tuple[int, Laurent]]) -> list[str]:
         count = max((self._family(side).rows_needed([f]) for side, f in functions), default=1)
@@ -121,12 +125,10 @@ class ScalarWriter(Writer):
         if isinstance(family, Generic) and name.startswith("u"):
             # Where a site has two values D is 0, and so is this slope.
             top = self._polynomial(covariance_with_square(int(name[1:])), side, "covariance#")
-            where = (
-                f"{self.library.prefix}.where(abs({{1}}) > 1e-14 * {{2:2}}**2, {{1}}, float('inf'))"
-            )
-            return node(
-                f"{{0:1}} / {where}", top, *(self._variable(x, side) for x in "Dv"), name=label
-            )
+            size = f"{_ROUNDING} * (abs({{2}}) + 2 * {{3:2}}**2)"
+            where = f"{self.library.prefix}.where(abs({{1}}) > {size}, {{1}}, float('inf'))"
+            variables = (self._variable(x, side) for x in ("D", "kappa4", "v"))
+            return node(f"{{0:1}} / {where}", top, *variables, name=label)
         if (meaning := family.meaning(name)) != Laurent.variable(name):
             return self._polynomial(meaning, side, label)
         if not self.theory.is_bipartite:

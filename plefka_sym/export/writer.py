@@ -54,6 +54,29 @@ class Writer(ABC):
     def preparation(self) -> list[str]:
         """Return the lines that bring J into the form that the sums take."""
 
+    def mirroring(self, *, has_blocks: bool = False) -> list[str]:
+        """Return the lines that mirror a triangular J, whose diagonal is zero by then.
+
+        Reading all of J across its rows would take as long as order 2. So NumPy leaves J alone if
+        the first site has couplings, and they are the same both ways.
+        """
+        xp = self.library.prefix
+        mirror, column, filled = (
+            ("J.swapaxes(0, 1).swapaxes(2, 3)", "J[:, 0].swapaxes(1, 2)", "(J != 0).any(3).any(2)")
+            if has_blocks
+            else ("J.T", "J[:, 0]", "J != 0")
+        )
+        lines = [
+            f"filled = {filled}",
+            f"is_triangular = {xp}.triu(filled).any() != {xp}.tril(filled).any()",
+            f"J = {xp}.where(is_triangular, J, J / 2)",
+            f"J = J + {mirror}",
+        ]
+        if self.library.traces:
+            return lines
+        test = f"if np.count_nonzero(J[0] != {column}) or not np.count_nonzero(J[0]):"
+        return [test, *(f"    {line}" for line in lines)]
+
     def arguments(self, functions: Sequence[tuple[int, Laurent]]) -> list[str]:
         """Name what some functions, each of a side, need beyond the means."""
         return []

@@ -83,6 +83,23 @@ def test_a_module_equals_the_evaluator(order, theory):
         assert called(f, J, batch) == pytest.approx(alone)
 
 
+def triangles(J):
+    """Yield each triangle of J, with its diagonal."""
+    lower = np.tri(len(J)).reshape(len(J), len(J), *[1] * (J.ndim - 2))
+    yield from (J * lower, J * lower.swapaxes(0, 1))
+
+
+@pytest.mark.parametrize(("order", "theory"), [THEORIES[n] for n in (2, 7, 10, 11)])
+@pytest.mark.parametrize("is_first_alone", [False, True])
+def test_one_triangle_is_mirrored(order, theory, is_first_alone):
+    module = exported(ps.expand(min(order, 3), **theory))
+    J, _, rows = problem(theory, np.random.default_rng(0))
+    if is_first_alone:
+        J[0] = J[:, 0] = 0
+    for f, half in itertools.product((module.interaction, module.field), triangles(J)):
+        assert called(f, half, rows) == pytest.approx(called(f, J, rows))
+
+
 def test_a_module_approaches_the_exact_free_entropy():
     rng = np.random.default_rng(0)
     J, h = np.triu(rng.normal(size=(6, 6)), 1), rng.normal(size=6) / 2
@@ -121,6 +138,10 @@ def test_other_libraries_compile_and_differentiate(library, order, theory):
         compiled = other.compile(fullgraph=True, backend="aot_eager")
     field, given = called(plain.field, J, rows), (array(J), [array(x) for x in rows])
     assert np.asarray(called(compiled(module.field), *given)) == pytest.approx(field)
+    for half in () if "columns" in theory else triangles(J):
+        assert np.asarray(called(compiled(module.field), array(half), given[1])) == pytest.approx(
+            field
+        )
     if theory.get("spins") == "ising":  # Each order is as homogeneous in J as in beta.
         in_J = grad(lambda J: module.interaction(J, given[1][0], 0.6))(given[0])
         in_beta = grad(lambda x: module.interaction(given[0], given[1][0], x))(
