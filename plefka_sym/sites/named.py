@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -39,14 +39,13 @@ def family(spins: SpinsLike, fix: str = "variance") -> Site:
 def _family(spins: SpinsLike) -> Site:
     if isinstance(spins, Site):
         return spins
+    if isinstance(spins, Mapping) and any(weight != 1 for weight in spins.values()):
+        raise _weights_refused(spins)
     if isinstance(spins, str):
         name, _, parameters = spins.strip().lower().replace("_", "-").partition(":")
         few = name == "discrete" and re.match(_FEW_VALUES, parameters)
         if (few and "weights" in parameters) or (parameters and name in ("ising", "binary")):
-            raise InputError(
-                f"spins takes just the values, not {spins!r:.60}: they are printed with equal "
-                "weights, and any others belong in the fields"
-            )
+            raise _weights_refused(spins)
         if few:
             return _family(few[1])
         if name in NAMED or name in _PRIORS:
@@ -65,6 +64,13 @@ def _family(spins: SpinsLike) -> Site:
             "the generic family covers more"
         )
     return FewValued(len(values) - 1, tuple(values))
+
+
+def _weights_refused(spins: SpinsLike) -> InputError:
+    return InputError(
+        f"spins takes just the values, not {spins!r:.60}: they are printed with equal weights, and "
+        "any others belong in the fields"
+    )
 
 
 def exact_number(value: Any) -> Fraction:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from plefka_sym.sites.tensors import OPEN, Components, Delta, Slope, Tensor, ten
 
 _ROUNDING = 1e-13
 """An eigenvalue below this, in units of the components' spreads, cannot be told from zero."""
+_THINNEST = 1e-9
+"""The least eigenvalue of the fixed moments' covariance at which results keep about six digits."""
 _ASYMMETRY = 1e-6  # Single precision, or six printed digits.
 _MOMENTS = {"dm": 1, "dC": 2}
 """The symbols for the derivatives of a tensor, and the degree of the moment that each is in."""
@@ -64,6 +67,13 @@ class Vector(Components):
                     f"the covariance of site {site} is singular, so its cumulants do not determine "
                     "the gradient there; drop the components that are frozen or follow from others"
                 )
+        if any(isinstance(name, Slope) or len(name.classes) > 1 for name in names):
+            for site in np.flatnonzero(numbers.is_thin(self.fixed))[:1]:
+                raise InputError(
+                    f"the components of site {site} are so nearly collinear that its cumulants "
+                    "have lost the digits that these terms need; compute them along the principal "
+                    "axes of its covariance"
+                )
         return numbers
 
     def _rows_needed(self, name: Tensor) -> int:
@@ -107,8 +117,17 @@ class _Cumulants(Numbers):
 
     def is_singular(self) -> Array:
         """Mark the sites that cannot move in some direction."""
-        values = np.linalg.eigvalsh(self._scaled(self._tensors[1], [-1, -1]))
-        return np.asarray(_is_noise(values).any(axis=1))
+        return np.asarray(_is_noise(self._spectra).any(axis=1))
+
+    def is_thin(self, degree: int) -> Array:
+        """Mark the sites that move too little in some direction for moments of a degree."""
+        is_small = self._spectra**degree < _THINNEST
+        return np.asarray((is_small & ~_is_noise(self._spectra)).any(axis=1))
+
+    @cached_property
+    def _spectra(self) -> Array:
+        """The eigenvalues of each site's matrix of correlation coefficients."""
+        return np.asarray(np.linalg.eigvalsh(self._scaled(self._tensors[1], [-1, -1])))
 
     def monomial(self, powers: Monomial) -> Array:
         (name,) = tensors_of(powers)

@@ -60,3 +60,29 @@ def test_collinear_components_have_no_gradient():
 def test_a_table_that_has_no_meaning_is_refused(spins, table, cause):
     with pytest.raises(ps.InputError, match=cause):
         ps.expand(2, spins).coefficients(PAIR, table)
+
+
+@pytest.mark.parametrize(("fix", "kept", "lost"), [("mean", 1e-3, 1e-6), ("variance", 3e-2, 1e-3)])
+def test_nearly_collinear_components_keep_their_digits_or_are_refused(fix, kept, lost):
+    rng, phi = np.random.default_rng(0), ps.expand(3, "vector", fix=fix)
+    # Each site has the same independent components, whose cumulant tensors are diagonal.
+    own, block = [[0.2, -0.1], [1, 1], [0.5, -0.3], [1, 2], [0.4, 0.7]], rng.normal(size=(2, 2))
+
+    def gradient(width, axes):
+        table, legs = [], axes * [1, width]
+        for n, kappa in enumerate(own, 1):
+            factors = [x for leg in range(1, n + 1) for x in (legs, [leg, 0])]
+            table.append([np.einsum(kappa, [0], *factors, [*range(1, n + 1)])] * 2)
+        return phi.on({(0, 1): axes @ block @ axes.T}).gradient(table)[0] @ axes
+
+    turned = np.array([[1, 1], [-1, 1]]) / np.sqrt(2)
+    assert gradient(kept, turned) == pytest.approx(gradient(kept, np.eye(2)), rel=1e-6)
+    assert np.isfinite(gradient(lost, np.eye(2))).all()
+    with pytest.raises(ps.InputError, match="site 0 are so nearly collinear"):
+        gradient(lost, turned)
+
+
+def test_weights_of_a_spin_are_not_dropped():
+    assert ps.expand(2, {0: 1, 1: 1}) == ps.expand(2, [0, 1])
+    with pytest.raises(ps.InputError, match="belong in the fields"):
+        ps.expand(2, {0: 1, 1: 5})
