@@ -17,6 +17,7 @@ from plefka_sym.lattices import thermodynamics
 from plefka_sym.lattices.closed import closed_forms, to_sympy
 from plefka_sym.lattices.critical import CriticalPoint, estimate
 from plefka_sym.lattices.geometry import HYPERCUBIC, Lattice, LatticeLike
+from plefka_sym.lattices.ordered import is_mean_field_continuous, least_log_partition
 from plefka_sym.lattices.patches import patch_of
 from plefka_sym.lattices.sums import Uniform, lattice_sums
 from plefka_sym.lattices.thermodynamics import DiscreteLike, Series, Spin
@@ -151,17 +152,27 @@ class LatticeSeries:
 
     @property
     def looks_first_order(self) -> bool:
-        """Whether Φ has the Landau form of a first-order transition where χ seems to diverge.
+        """Whether there are signs that the spins order abruptly, before χ diverges.
 
-        That is, its m⁴ coefficient is positive for a free spin, and in each of the last four
-        partial sums at that β. Near a tricritical point the sums are too erratic to tell.
+        They must do so in mean field, which settles it if d is a symbol. Otherwise one of two more
+        signs must show at the β where χ seems to diverge. Either an ordered state already has a
+        higher log Z than the series, or the m⁴ coefficient of Φ is positive in each of the last
+        four partial sums. Near a tricritical point the verdict may go either way.
         """
+        if not self.spin.is_symmetric or is_mean_field_continuous(self.spin):
+            return False
+        if self.dimension is None:
+            return True
         if not (found := self._divergence) or not found.value:
             return False
         phi = thermodynamics.free_entropy(self.spin, self._sums, 4)
-        terms = (float(phi[k, 4, 0]) / found.value**k for k in range(self.order + 1))
-        sums = list(accumulate(terms))
-        return min(sums[0], *sums[-4:]) > 0
+        log_z, quartic = (
+            [float(phi[k, n, 0]) / found.value**k for k in range(self.order + 1)] for n in (0, 4)
+        )
+        # Φ_1 is the number of bonds per site times m².
+        ordered = least_log_partition(self.spin, float(phi[1, 2, 0]) / found.value)
+        is_overtaken = ordered > sum(log_z) + max(map(abs, log_z[-2:]))
+        return is_overtaken or min([*accumulate(quartic)][-4:]) > 0
 
     @cached_property
     def _divergence(self) -> CriticalPoint | None:
@@ -187,9 +198,12 @@ class LatticeSeries:
     def critical_expansion(self) -> list[sympy.Rational] | None:
         """T_c/q in powers of 1/q, with q = 2d, through the last that the order fixes: ⌊order/2⌋.
 
-        It is None unless d is a symbol, the spin is symmetric and the order is at least 1.
+        It is None unless d is a symbol, the spin is symmetric, the order is at least 1, and the
+        transition is continuous at large d.
         """
         if self.dimension is not None or not self.spin.is_symmetric or not self.order:
+            return None
+        if self.looks_first_order:
             return None
         return [*map(to_sympy, thermodynamics.critical_expansion(self.spin, self._sums))]
 

@@ -206,6 +206,22 @@ def test_the_uncertainty_of_tc_covers_the_known_value_at_every_order(lattice, to
     assert spread < width * value
 
 
+@pytest.mark.parametrize("order", [4, 6, 7, 8])
+def test_a_first_order_transition_gets_no_tc(order):
+    """Blume and Capel's model on the square lattice is tricritical at a weight of about 25."""
+    for weight in (15, 30, 40):
+        found = lattice_series("square", order, {-1: 1, 0: weight, 1: 1}).critical_temperature
+        assert (found is None) == (weight > 25)
+
+
+def test_the_expansion_of_tc_needs_a_continuous_transition_in_mean_field():
+    for weight in (3.9, 4, 4.1, 20):
+        series = lattice_series("hypercubic", 2, {-1: 1, 0: weight, 1: 1})
+        assert (series.critical_expansion is None) == series.looks_first_order == (weight > 4)
+    # Here m⁴ has a negative coefficient, but rare large values order first.
+    assert lattice_series("hypercubic", 2, {-5: 1, -1: 2000, 1: 2000, 5: 1}).looks_first_order
+
+
 def test_offsets_may_be_in_any_basis_and_repeat():
     skewed = [(2, 1, 0), (-2, -1, 0), (1, 7, 3.0), (2, 1, 0)]
     assert lattice_series(skewed, 8).in_tanh().susceptibility == SQUARE[:9]
