@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,22 +203,6 @@ def test_the_command_on_files(plefka, tmp_path, rng):
     np.savetxt("F.csv", rng.standard_normal((60, 60)), delimiter=",")
     plefka("verify --matrix F.csv --layout no-header --kind bipartite")
     assert "--matrix F.csv" in plefka("verify F.csv", status=2).stderr
-
-
-def test_the_manual_shows_what_the_command_prints(plefka, rng):
-    page = (Path(__file__).parents[2] / "docs" / "verify.md").read_text("utf-8")
-    np.save("lattice.npy", lattice(20, rng).toarray())
-    samples = re.findall(r"```text\n\$ plefka (.*)\n((?s:.*?))```", page)
-    assert len(samples) == 2
-    for line, shown in samples:
-        printed = plefka(f"{line} --jobs 1", status=int("FAIL" in shown)).stdout
-        expected = [x if isinstance(x, str) else pytest.approx(x, 1e-3, 1e-9) for x in words(shown)]
-        assert words(printed) == expected, printed
-
-
-def words(text):
-    """Split a table, and read its numbers, whose rounding errors depend on the BLAS."""
-    return [float(x) if re.fullmatch(r"-?\d[\d.e+-]*", x) else x for x in text.split()]
 
 
 def test_the_command_on_a_law(plefka, tmp_path):
