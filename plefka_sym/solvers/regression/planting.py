@@ -13,10 +13,10 @@ import numpy as np
 from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.models.glm import GLM
 from plefka_sym.solvers.estimate import Estimate
-from plefka_sym.solvers.history import History
+from plefka_sym.solvers.history import History, Iterate
 from plefka_sym.solvers.mean_field.amp import Amp
 from plefka_sym.solvers.mean_field.loop import Settings
-from plefka_sym.solvers.mean_field.search import Point, search
+from plefka_sym.solvers.mean_field.search import search
 from plefka_sym.solvers.mean_field.starts import tilts_at
 from plefka_sym.solvers.mean_field.vamp import Vamp
 from plefka_sym.solvers.regression.suiting import choices, is_large
@@ -30,6 +30,10 @@ _DISTINCT = 2
 """The least ratio between the variances of two states."""
 
 
+class _Widened(Exception):
+    """The run from the planted signal has left it, and so need not go on."""
+
+
 def hides_a_state(found: Estimate) -> bool:
     """Whether data like these have a narrower state than this one, which may weigh as much."""
     model, variance = found.model, found.moments[1].mean()
@@ -40,22 +44,23 @@ def hides_a_state(found: Estimate) -> bool:
         or variance < _FOUND * np.mean(model.layers[1].spread ** 2)
     ):
         return False
+
+    def watch(step: Iterate) -> None:
+        if _DISTINCT * step.variance.mean() > variance:
+            raise _Widened
+
     # Some laws cannot be sampled, and some matrices suit neither method.
-    with suppress(InputError, ConvergenceError, StopIteration):
+    with suppress(InputError, ConvergenceError, StopIteration, _Widened):
         method = next(x for x, _ in choices(model) if x != "adatap")
         kind, rng = Amp if method == "amp" else Vamp, np.random.default_rng(0)
         x = model.prior.sample(model.size, rng=rng)
         y = model.channel.sample(model.coupling.onto(0, x) + found.offset, rng=rng)
         scheme = kind(planted := model.replace(y=y))
-        informed = search(scheme, _ROUGHLY, History(), tilts_at(scheme, x, _SHARPNESS))
-        if _is_narrower(informed, found):
-            blind = search(kind(planted), _ROUGHLY, History())
-            # Between two draws of the data, the gap in log Z varies as the root of their number.
-            margin = 2 * np.sqrt(len(y))
-            is_heavy = informed.log_partition > blind.log_partition - margin
-            return _is_narrower(informed, blind) and bool(is_heavy)
+        informed = search(
+            scheme, _ROUGHLY, History(callback=watch), tilts_at(scheme, x, _SHARPNESS)
+        )
+        blind = search(kind(planted), _ROUGHLY, History())
+        # Between two draws of the data, the gap in log Z varies as the root of their number.
+        is_heavy = informed.log_partition > blind.log_partition - 2 * np.sqrt(len(y))
+        return bool(is_heavy and _DISTINCT * informed.moments[1].sum() < blind.moments[1].sum())
     return False
-
-
-def _is_narrower(state: Point, other: Estimate) -> bool:
-    return bool(_DISTINCT * state.moments[1].sum() < other.moments[1].sum())
