@@ -1,9 +1,14 @@
-"""Time whole commands that write every term as JSON, beside nauty's bare enumeration.
+"""Time whole commands beside release 0.1.0, and beside nauty's bare enumeration as the floor.
 
-Usage: python benchmarks/expansion.py [--long]. ``--long`` adds Ising order 16, which needs about
-3 GB of disk. Peak memory is read with ``os.wait4``, so this runs on Linux and macOS.
+Usage: python benchmarks/expansion.py [--order17], in a clone, since it takes the release from git.
+Each time is the best of three, with the two versions taking turns. Peak memory is read with
+``os.wait4``, so this runs on Linux and macOS.
+
+``--order17`` runs Ising order 17 instead, and checks it against two published numbers. That needs
+6 GB of memory and 15 GB of temporary disk.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,30 +17,33 @@ import tempfile
 import time
 from pathlib import Path
 
-# The arguments of `plefka`, and the seconds of the plain recursion with dictionaries on one core.
+ROOT, RELEASE = Path(__file__).parent.parent, "bc7f0c2"
 JOBS = [
-    ("expand 6", None),
-    ("expand 12 --spins ising --format json", 13),
-    ("expand 14 --spins ising --format json", 425),
-    ("expand 11 --format json", 30),
-    ("expand 12 --format json", 180),
-    ("derive 6", None),
-    ("derive 8", None),
+    "expand 6",
+    "expand 12 --spins ising --format json",
+    "expand 14 --spins ising --format json",
+    "expand 15 --spins ising --format json",
+    "expand 12 --format json",
+    "expand 12 --spins ising",
+    "expand 9 --format json",
+    "expand 9 --format latex",
+    "expand 11 --format latex",
+    "expand 11 --spins ising --format sympy",
+    "derive 6",
+    "derive 8",
 ]
-LONG = [("expand 16 --spins ising --format json", None)]
+TERMS_AT_17 = 27_487_418  # OEIS A010357
+SUSCEPTIBILITY_AT_17 = 23_918_708  # OEIS A002906
 
 
-def timed(arguments):
+def timed(arguments, output, source=ROOT):
     """Return the seconds and the peak gigabytes of one command."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "plefka_sym", *arguments.split()]
-        start = time.perf_counter()
-        process = subprocess.Popen([*command, "-o", Path(folder, "output")])
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+    command = [sys.executable, "-m", "plefka_sym", *arguments.split(), "-o", output]
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command, cwd=source).pid, 0)
     if status:
         raise SystemExit(f"`plefka {arguments}` failed")
-    return seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def nauty(top):
@@ -51,12 +59,34 @@ def nauty(top):
     return count, time.perf_counter() - start
 
 
-if __name__ == "__main__":
-    print(f"{'plefka …':42}{'seconds':>9}{'GB':>7}{'baseline':>10}{'ratio':>7}")
-    for arguments, baseline in JOBS + LONG * ("--long" in sys.argv):
-        seconds, memory = timed(arguments)
-        versus = f"{baseline:10}{baseline / seconds:7.1f}" if baseline else ""
-        print(f"{arguments:42}{seconds:9.2f}{memory:7.2f}{versus}", flush=True)
-    for order in (12, 14):
+def compare(folder):
+    archive = subprocess.check_output(["git", "archive", RELEASE, "plefka_sym"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    print(f"{'plefka …':42}{'seconds':>9}{'GB':>7}{RELEASE:>9}{'GB':>7}{'ratio':>7}")
+    for job in JOBS:
+        runs = [[timed(job, folder / "output", x) for x in (ROOT, folder)] for _ in range(3)]
+        new, old = map(min, zip(*runs, strict=True))
+        figures = "".join(f"{seconds:9.2f}{memory:7.2f}" for seconds, memory in (new, old))
+        print(f"{job:42}{figures}{old[0] / new[0]:7.1f}", flush=True)
+    for order in (12, 14, 15):
         if floor := nauty(order):
             print(f"nauty, {floor[0]:,} diagrams to order {order}, no weights: {floor[1]:.2f} s")
+
+
+def order17(folder):
+    """Both commands share a checkpoint, so the series comes from the weights that were written."""
+    shared, output = f"17 --spins ising --checkpoint {folder / 'pieces'}", folder / "output.json"
+    print("expand: {:.0f} s, {:.2f} GB".format(*timed(f"expand {shared}", output)), flush=True)
+    with output.open("rb") as lines:
+        terms = sum(x.startswith(b'{"edges"') and x.count(b"[") == 18 for x in lines)
+    print(f"{terms:,} terms of order 17, in {output.stat().st_size / 1e9:.1f} GB", flush=True)
+    print("series: {:.0f} s, {:.2f} GB".format(*timed(f"series square {shared} --tanh", output)))
+    chi = int(json.loads(output.read_bytes())["susceptibility"][17])
+    print(f"The susceptibility's coefficient is {chi:,}")
+    if (terms, chi) != (TERMS_AT_17, SUSCEPTIBILITY_AT_17):
+        raise SystemExit(f"Published: {TERMS_AT_17:,} and {SUSCEPTIBILITY_AT_17:,}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        (order17 if "--order17" in sys.argv else compare)(Path(name))

@@ -153,7 +153,7 @@ def _critical_line(found: LatticeSeries) -> str:
         value, spread = estimate
         return f"T_c is about {value:.5g} +/- {spread:.2g}, {_IF_CONTINUOUS}"
     if found.looks_first_order:
-        return "No estimate of T_c: the m^4 term of Phi points to a first-order transition"
+        return "No estimate of T_c: the series points to a first-order transition"
     if found.spin.is_symmetric:
         return "No estimate of T_c: the series is too short"
     return "No estimate of T_c: these spins are not symmetric, so h = 0 misses the critical point"

@@ -61,7 +61,8 @@ def expand(
     checkpoint
         A folder that keeps each finished batch. The same call resumes from it, to the same result.
     progress
-        Show the time left on stderr. The terms are then listed at once, and not on first use.
+        Show the time left on stderr. With this or an executor, the terms are listed at once, and
+        not on first use.
 
     Examples
     --------

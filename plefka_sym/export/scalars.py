@@ -22,7 +22,7 @@ from plefka_sym.export.code import (
 from plefka_sym.export.writer import Writer
 from plefka_sym.series.networks import Network
 from plefka_sym.sites.laurent import Laurent
-from plefka_sym.sites.scalars import _ROUNDING, Generic, covariance_with_square
+from plefka_sym.sites.scalars import ROUNDING, Generic, covariance_with_square
 from plefka_sym.sites.spins import SECOND_MOMENT, Spins, cumulant_name
 
 SIDES = "rows", "columns"
@@ -125,7 +125,7 @@ class ScalarWriter(Writer):
         if isinstance(family, Generic) and name.startswith("u"):
             # Where a site has two values D is 0, and so is this slope.
             top = self._polynomial(covariance_with_square(int(name[1:])), side, "covariance#")
-            size = f"{_ROUNDING} * (abs({{2}}) + 2 * {{3:2}}**2)"
+            size = f"{ROUNDING} * (abs({{2}}) + 2 * {{3:2}}**2)"
             where = f"{self.library.prefix}.where(abs({{1}}) > {size}, {{1}}, float('inf'))"
             variables = (self._variable(x, side) for x in ("D", "kappa4", "v"))
             return node(f"{{0:1}} / {where}", top, *variables, name=label)

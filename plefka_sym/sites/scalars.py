@@ -24,7 +24,7 @@ _SLOPE = "Regress power {n} of {y} on {y} and its square: {Qn} is the slope on t
 _LEFT = "{W} is the variance that this leaves of the cube."
 _BOTH_LEFT = "With two numbers, {W} is the covariance of what this leaves of those two powers."
 _CUMULANT = "Each {kappa} is the cumulant, without couplings, of the order that its number gives."
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 """A D below this share of the terms that it is the sum of cannot be told from zero."""
 
 
@@ -124,7 +124,7 @@ class _Projected(Values):
         size = np.abs(self.variable("kappa4")) + 2 * self.variable("v") ** 2
         variance = self.variable("D")
         covariance = self(covariance_with_square(int(name[1:])))
-        return covariance / np.where(np.abs(variance) > _ROUNDING * size, variance, np.inf)
+        return covariance / np.where(np.abs(variance) > ROUNDING * size, variance, np.inf)
 
 
 @cache
