@@ -20,15 +20,16 @@ _ENDS = [("source", "target"), ("from", "to")]
 #: Single letters may as well name the columns of a table, so they count only as ``i j weight``.
 _LETTERS = [["i", "j"], ["u", "v"]]
 _ATTRIBUTES = re.compile(r"(?m)^([^#%{\n]+[ ,\t])\{(.*)\}[ \t]*$")
-_NUMERIC = re.compile(r"""['"](\w+)['"]: *(?:np\.\w+\()?([-+.\d][^,)]*)""")
+_NUMERIC = re.compile(r"""['"](\w+)['"]: *(?:np\.\w+\()?[-+.\d]""")
+_WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?['"]?([^,)'"]*)""")
 
 
 def without_attributes(text: str) -> str | None:
     """If a file ends as networkx's do, replace each ``{'weight': 0.5}`` by the weight, or by 1."""
     if not _ATTRIBUTES.fullmatch(text[-9999:].rstrip().rpartition("\n")[2]):
         return None
-    check_weights({name for _, x in _ATTRIBUTES.findall(text) for name, _ in _NUMERIC.findall(x)})
-    return _ATTRIBUTES.sub(lambda x: x[1] + dict(_NUMERIC.findall(x[2])).get("weight", "1"), text)
+    check_weights({name for _, x in _ATTRIBUTES.findall(text) for name in _NUMERIC.findall(x)})
+    return _ATTRIBUTES.sub(lambda x: x[1] + [*_WEIGHT.findall(x[2]), "1"][0], text)
 
 
 def read_edges(rows: Rows, *, mirror: bool) -> Named | None:

@@ -141,9 +141,9 @@ def _weigh(rows: Rows, top: list[str]) -> Verdict:
     below, columns = rows[1:], range(rows.width(0))[-len(top) :]
     sample = [cells[c] for cells in below[: 1 + _SAMPLE // len(top)] for c in columns]
     has_floats, is_default = not any(map(is_whole, sample)), counts(top, (0,))
-    # Whoever writes 1.0 below did not write 1 as data.
+    # Whoever writes 1.0 below is unlikely to have written 1 as data.
     is_spelled = has_floats and any(x.endswith((".0", ",0")) for x in sample)
-    as_header = is_default and (is_spelled or (has_floats and len(top) > 1 and len(sample) > 2))
+    as_header = is_default and has_floats and len(top) > 2  # Data often start with 0, or 0 and 1.
     if is_above := (is_default or len(top) > 2) and is_coupling(below, columns):
         matrix = below.numbers(columns)  # Small whole numbers may be symmetric by chance.
         as_header |= is_default or not matrix.diagonal().any() or bool((matrix % 1).any())

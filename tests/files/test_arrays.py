@@ -69,7 +69,7 @@ MATRICES = {
     "0.5,2,x,1\n-1.25,1,x,3\n1e-3,3,x,2\n2,3,x,3\n",
     "edges between words": "from,to,w\nx,y,0.5\nz,x,-1.25\ny,z,1e-3\nz,z,2\n",
     "networkx": "a b {'weight': 0.5}\na c {'id': 4, 'weight': np.float64(-1.25)}\n"
-    "b c {'weight': 0.001, 'x': 1}\nc c {'weight': 2}\n",
+    "b c {'weight': '0.001', 'x': 1}\nc c {'weight': 2}\n",
     "one percent": " %MatrixMarket matrix coordinate integer symmetric\n3 3 4\n"
     "2 1 0.5\n3 1 -1.25\n3 2 1D-3\n3 3 2",
     "repeated entries": "%%MatrixMarket matrix coordinate real symmetric\n3 3 5\n"
@@ -154,7 +154,7 @@ def test_small_and_ambiguous_matrices(file, text, options, expected):
         ('Fields\n""\nh\n0.5\n-1\n2\n', {}),
         ("h\n0.5\n-1\n2\n", {}),
         (",0\n0,0.5\n1,-1.0\n2,2.0\n", {}),
-        ("0\n0.5\n-1.0\n2.0\n", {}),
+        ("0\n0.5\n-1.0\n2.0\n", {"length": 3}),
         ("0\n0.5\n-1\n2\n", {"length": 3}),
         ('"x"\n"1" 0.5\n"2" -1\n"3" 2\n', {}),
         ("site,h\n1,0.5\n2,-1\n3,2\n", {}),
@@ -214,6 +214,10 @@ def test_labels_keep_their_first_zero(file):
         (",0.1,0.2\n0,1.5,2\n1,3,4\n", "--layout header"),
         (labelled(["10", "40", "70"]), "--layout index"),
         ("id,u,v\na,1,2\n#2,NA,3\nc,4,5\n", "line 3, column 2 is 'NA'"),
+        ("0\n0.5\n1.5\n2.0\n", "--layout header"),
+        ("0 1\n0.841471 0.540302\n0.909297 -0.416147\n0.14112 -0.989992\n", "--layout header"),
+        ("0 1 {'weight': nan}\n1 2 {'weight': 2}\n", "line 1, column 3 is 'nan'"),
+        ("0 1 {'weight': 2}\n1 2 {'weight': Fraction(1, 2)}\n", "line 2, column 3 is 'Fraction"),
         ("0 1 {'J': -0.5}\n", "'J', but no 'weight'"),
         ('"1" 0.5 1\n"2" 2 3\n"3" 1 1\n', "--layout index"),
         ("O.5\n1\n2\n", "line 1, column 1 is 'O.5'"),
@@ -351,7 +355,7 @@ def test_random_tables_in_random_styles_read_right_or_are_refused(file):
             refused += 1
             if "--layout" not in str(error):
                 pytest.fail(f"{text}\n{error}")
-    assert refused < 60
+    assert refused < 65
 
 
 def test_damaged_files_give_finite_numbers_or_an_input_error(file, tmp_path):
