@@ -59,7 +59,8 @@ def _submitter(executor: Executor, common: Arguments) -> Iterator[_Submit]:
     if _is_a(executor, "distributed.cfexecutor", "ClientExecutor"):
         with _on_dask(executor, common) as submit:
             yield submit
-    elif common and _is_a(executor, "concurrent.futures.process", "ProcessPoolExecutor"):
+    elif _is_a(executor, "concurrent.futures.process", "ProcessPoolExecutor"):
+        # Even an empty file serves: a worker that reads it lets go of the one before.
         import pickle
         import tempfile
         from pathlib import Path

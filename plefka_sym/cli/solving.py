@@ -53,7 +53,11 @@ _method_options = options.stack(
         type=float,
         help="The weight of the old iterate; 0 is plain. Default: adaptive.",
     ),
-    click.option("--tolerance", type=float, default=1e-9, show_default=True),
+    click.option(
+        "--tolerance",
+        type=float,
+        help="The residual to reach. Default: 1e-9, or sooner where further steps cannot matter.",
+    ),
     click.option("--max-iterations", type=int, default=1000, show_default=True),
     click.option("--key", metavar="NAME", help="Which array, or columns, of the matrix's file."),
     click.option("--layout", metavar="WORDS", help="How to read the matrix's text, if ambiguous."),

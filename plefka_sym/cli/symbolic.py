@@ -61,10 +61,11 @@ def expand(
     options.check_orders(orders, order, form)
     if only:
         class_test(only)
-    progress = order >= 11 and options.shows_progress()
+    is_long = order >= 11  # From here on, a run takes about a second or more.
+    progress = is_long and options.shows_progress()
     with Writing(output, shown=progress) as writing:
         with (
-            workers(jobs, is_large=order >= 11 and theory.has_recursion) as executor,
+            workers(jobs, is_large=is_long and theory.has_recursion) as executor,
             followed_by(_WRITING[form]),
         ):
             phi = ps.expand(

@@ -9,6 +9,7 @@ from functools import cache
 
 from plefka_sym.diagrams.canonical import canonical_forms
 from plefka_sym.diagrams.diagram import Diagram
+from plefka_sym.diagrams.edges import connected_sets
 from plefka_sym.diagrams.numbering import (
     Edges,
     Incidence,
@@ -28,11 +29,7 @@ def leg_classes(edges: Edges, vertex: int) -> Classes:
     legs = tuple(n for n, edge in enumerate(edges) if vertex in edge)
     if len(legs) == 1:
         return (legs,)
-    parts: list[set[int]] = []
-    for edge in edges:
-        joined = set(edge) - {vertex}
-        touching = [part for part in parts if not joined.isdisjoint(part)]
-        parts = [part for part in parts if part not in touching] + [joined.union(*touching)]
+    parts = connected_sets(set(edge) - {vertex} for edge in edges)
     return tuple(sorted(tuple(n for n in legs if not part.isdisjoint(edges[n])) for part in parts))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -45,6 +45,10 @@ class Paths:
 
     def __len__(self) -> int:
         return len(self.skeleton)
+
+    def take(self, index: Any) -> Paths:
+        """Return some of the diagrams, still packed."""
+        return replace(self, skeleton=self.skeleton[index], lasts=self.lasts[index])
 
     def __getitem__(self, index: Any) -> Ints:
         slots, lasts = self.slots.take(self.skeleton[index], axis=0), self.lasts[index]

@@ -107,6 +107,11 @@ def slices(costs: Ints, budget: int) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise([*opens, len(costs)]))
 
 
+def chunks(rows: Ints, size: int) -> list[Ints]:
+    """Cut an array into one or more runs of at most ``size`` rows."""
+    return np.array_split(rows, len(rows) // size + 1)
+
+
 def permuted(matrices: Ints, order: Ints) -> Ints:
     """Reorder the rows and columns of each matrix: ``result[b] = matrices[b][o][:, o]``."""
     count, size, _ = matrices.shape

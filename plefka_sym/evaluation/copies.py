@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.diagrams.edges import simple_edges
 from plefka_sym.diagrams.numbering import Edges
 from plefka_sym.diagrams.rows import Ints
 from plefka_sym.evaluation.embeddings import Graph
@@ -39,7 +40,7 @@ class SparseSums(Sums):
         if not recipe.can_be(distinct=True):
             return math.inf
         shapes = recipe.prepared(_by_shape)
-        sizes = [self._search_size(_underlying(x)) * len(x.vertices) for x in shapes]
+        sizes = [self._search_size(simple_edges(x.edges)) * len(x.vertices) for x in shapes]
         passes = [math.ceil(len(uses) / len(x.vertices)) for x, uses in shapes.items()]
         is_held = max(sizes, default=0) < _MOST_TRIED
         return _PER_PARTIAL_MAP * float(np.dot(sizes, passes)) if is_held else math.inf
@@ -80,16 +81,12 @@ class SparseSums(Sums):
 
     def _weighed(self, shape: Network) -> tuple[Ints, Array]:
         """Return each vertex's indices in every copy, and the product of that copy's couplings."""
-        graph, found = self._graph, self._embeddings(_underlying(shape), shape.sides)
+        graph, found = self._graph, self._embeddings(simple_edges(shape.edges), shape.sides)
         entries = (graph.matrix.data[graph.places(found[i], found[j])] for i, j in shape.edges)
         amplitudes = math.prod(entries, start=np.ones(found.shape[1]))
         if any(shape.sides):
             found = found - self._starts[list(shape.sides), None]
         return found, amplitudes
-
-
-def _underlying(network: Network) -> Edges:
-    return tuple(sorted({(min(edge), max(edge)) for edge in network.edges}))
 
 
 def _by_shape(recipe: Recipe) -> dict[Network, list[tuple[Any, float, list[Vertex]]]]:

@@ -20,6 +20,7 @@ PER_STEP, PER_ENTRY = 2e5, 50
 PER_PLANNED_STEP = 50 * PER_STEP
 """What it costs to plan one product with care. Work that is cheaper than that is just done."""
 _LARGEST_SLICE = 1 << 23
+"""The entries that an intermediate array may have, unless an input has more: 64 MB."""
 
 
 class Product(NamedTuple):

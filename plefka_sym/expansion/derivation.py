@@ -86,7 +86,7 @@ class Derivation:
     def ledger(self) -> tuple[Entry, ...]:
         """Every diagram that some term of the formula reaches at β = 0."""
         entries = ledger.ledger(self.theory, self.order)
-        return tuple(Entry(x.theory, Diagram.of(x.diagram), x.amounts) for x in entries)
+        return tuple(Entry(x.theory, Diagram.of(x.diagram), dict(x.amounts)) for x in entries)
 
     @cached_property
     def expansion(self) -> Expansion:

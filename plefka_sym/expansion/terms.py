@@ -12,7 +12,7 @@ import numpy as np
 from plefka_sym.diagrams.rows import Ints
 from plefka_sym.expansion.diagram import Diagram
 from plefka_sym.render.text.definitions import definitions
-from plefka_sym.render.text.legend import legend
+from plefka_sym.render.text.legend import legend, selection_lines
 from plefka_sym.render.text.listings import order_lines
 from plefka_sym.render.text.notation import Notation
 from plefka_sym.render.text.printable import Printable
@@ -97,10 +97,13 @@ class Terms(Sequence[Term], Printable):
         theory, distinct = self._series.theory, self._series.is_distinct
         yield from legend(theory, self._order, style, distinct=distinct)
         yield from definitions(theory, shown, style)
-        yield from order_lines(
-            name, self._order, shown, style, distinct=distinct, classes=self._has_classes
-        )
-        if hidden := len(self) - len(shown):
+        yield from selection_lines(self._series, style)
+        hidden = len(self._series.terms(self._order)) - len(shown)
+        if len(shown) or not (hidden or self._series.selection):  # What is left out is not zero.
+            yield from order_lines(
+                name, self._order, shown, style, distinct=distinct, classes=self._has_classes
+            )
+        if hidden > 0:
             yield from style.prose(f"{hidden:,} more terms are not shown.")
 
     def without_classes(self) -> Terms:

@@ -20,6 +20,7 @@ from plefka_sym.progress import progress_bar
 from plefka_sym.spectra import Law, RectangularLaw
 
 _WIDEST = 1e10
+"""The checks raise a law's width to high powers, which must stay within the range of floats."""
 
 
 def verify(

@@ -16,7 +16,7 @@ from flint import fmpq_poly
 from plefka_sym.batches import run_batches
 from plefka_sym.diagrams.canonical import canonical_forms
 from plefka_sym.diagrams.numbering import Edges, adjacency
-from plefka_sym.diagrams.rows import Ints, groups, unique_rows
+from plefka_sym.diagrams.rows import Ints, chunks, groups, unique_rows
 from plefka_sym.lattices.geometry import MOST_SYMMETRIES
 from plefka_sym.lattices.patches import Patch
 from plefka_sym.progress import progress_bar
@@ -26,7 +26,9 @@ Uniform = dict[tuple[int, ...], fmpq_poly]
 """A polynomial in one site's variables: for each row of powers, a polynomial in the dimension."""
 
 _TERMS_AT_ONCE = 1 << 15
+"""Their adjacency matrices take some tens of MB."""
 _GRAPHS_AT_ONCE = 8
+"""One graph can take seconds to embed, so small batches keep the workers even."""
 
 
 def lattice_sums(
@@ -68,7 +70,7 @@ def _candidates(
     """
     is_bipartite = patch.is_bipartite
     for size, same in groups(terms.sizes):
-        for index in np.array_split(same, len(same) // _TERMS_AT_ONCE + 1):
+        for index in chunks(same, _TERMS_AT_ONCE):
             graphs = adjacency(terms.take(index).edges, size, "symmetric")
             fits = np.count_nonzero(graphs, axis=2).max(axis=1) <= patch.graph.degrees[0]
             if is_bipartite:

@@ -47,7 +47,7 @@ class Label(NamedTuple):
         """Spell an index of the formulas, such as ``i``, ``mu`` or ``j1``."""
         lap = name.lstrip("abcdefghijklmnopqrstuvwxyz")
         text = letter(name.removesuffix(lap)) + "".join(chr(0x2080 + int(x)) for x in lap)
-        return cls(text, f"${LATEX.symbol('x', name)[3:-1]}$", "italic")
+        return cls(text, f"${LATEX.index(name)}$", "italic")
 
     @classmethod
     def of_text(cls, value: object) -> Label:

@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 
 from plefka_sym.diagrams.diagram import Diagram
+from plefka_sym.diagrams.edges import cycle_edges
 from plefka_sym.diagrams.hypergraphs import leg_classes
 from plefka_sym.errors import InputError
 from plefka_sym.render.symbolic.expressions import beta
@@ -177,7 +178,7 @@ class Resummed(ClosedForm):
         """
         self._need_one_side()
         vectors = Theory.of("vector")
-        rings = ([(i, (i + 1) % p) for i in range(p)] for p in self.coefficients if p > 1)
+        rings = (cycle_edges(p) for p in self.coefficients if p > 1)
         coefficients = _coefficients(
             vectors, (vertex_term(vectors, Diagram(ring)) for ring in rings)
         )

@@ -10,6 +10,7 @@ from fractions import Fraction
 import sympy
 
 from plefka_sym.diagrams.diagram import Diagram
+from plefka_sym.diagrams.edges import cycle_edges
 from plefka_sym.errors import InputError
 from plefka_sym.render.symbolic.expressions import N, plain_symbol, product_to_sympy
 from plefka_sym.render.symbolic.spelling import line
@@ -81,7 +82,7 @@ class Inversions(Printable):
         for order in range(2, self.source.order + 1):
             pair, log = pair.diff(c_ij) / order, log.diff(x) / order
             # ½ log det R is the trace of ½ log(1 + x), at the part x of R off its diagonal.
-            ring = weights.get(Diagram([(n, (n + 1) % order) for n in range(order)]))
+            ring = weights.get(Diagram(cycle_edges(order)))
             if ring is None or _cycle_coefficient(ring) != log.subs(x, 0):
                 raise _incomplete("cycle", order)
             bundle = weights.get(Diagram([(0, 1)] * order))

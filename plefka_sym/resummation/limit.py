@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from plefka_sym.diagrams.diagram import Diagram
 from plefka_sym.errors import InputError
 from plefka_sym.series.series import Series
-from plefka_sym.spectra.circuits import Scaling, scaling
+from plefka_sym.spectra.circuits import Scaling, survives
 
 
 def large_n(series: Series) -> tuple[Series, Series]:
@@ -15,7 +14,7 @@ def large_n(series: Series) -> tuple[Series, Series]:
             f"the large-N limit is for pairs whose means are fixed, not for {series.theory}"
         )
     whole = series.summed(True)
-    return whole, whole.select(_survives, "the terms that survive at large N")
+    return whole, whole.select(survives, "the terms that survive at large N")
 
 
 def reason(powers: Scaling) -> str:
@@ -25,9 +24,3 @@ def reason(powers: Scaling) -> str:
     if power is None:
         return f"not Eulerian, so its mean is 0; {size}"
     return f"at most {len(next(iter(leading)))} circuits, so its mean ~ N^({power}); {size}"
-
-
-def _survives(diagram: Diagram) -> bool:
-    """The single edge stays whatever its mean, because m depends on J."""
-    is_even = not any(degree % 2 for degree in diagram.degrees)
-    return diagram.order == 1 or (is_even and scaling(diagram).power == 0)

@@ -15,7 +15,7 @@ from plefka_sym.sites.site import Site
 Families = Sequence[Site] | Mapping[int, Site]
 """The family of each site."""
 
-_ANY_ORDER = 100
+_ANY_ORDER = 100  # High enough that a family lists all of its abbreviations.
 
 
 class Abbreviation(str):

@@ -37,6 +37,12 @@ def _times(left: Monomial, right: Monomial) -> Monomial:
     return tuple(sorted(total.items()))
 
 
+@lru_cache(maxsize=1 << 13)
+def _moved(polynomial: Laurent, *images: int) -> Laurent:
+    sites = (u for u, _ in polynomial.variables)
+    return _shared(polynomial.renumbered(dict(zip(sites, images, strict=True))))
+
+
 @lru_cache(maxsize=1 << 12)
 def _shared(polynomial: Laurent) -> Laurent:
     """Return the first of the equal polynomials, which caches then know at a glance."""
@@ -55,7 +61,7 @@ class Laurent:
     True
     """
 
-    __slots__ = ("_hash", "_moves", "_variables", "terms")
+    __slots__ = ("_hash", "_variables", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, Rational]] = ()) -> None:
         # Hashing the monomials is most of the cost, so each is hashed once if that is enough.
@@ -68,7 +74,6 @@ class Laurent:
         self.terms = total if all(total.values()) else {x: c for x, c in total.items() if c}
         self._hash = 0
         self._variables: list[Variable] = []
-        self._moves: dict[object, Laurent] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Laurent, ([*self.terms.items()],)  # Another process has other hashes.
@@ -162,16 +167,7 @@ class Laurent:
 
     def moved(self, sites: Sequence[int] | Mapping[int, int]) -> Laurent:
         """Renumber a factor. The same few recur in term after term, so the results are shared."""
-        variables = self.variables
-        key = (
-            sites[variables[0][0]]
-            if len(variables) == 1
-            else tuple([sites[u] for u, _ in variables])
-        )
-        moves = self._moves = self._moves or {}
-        if (result := moves.get(key)) is None:
-            result = moves[key] = _shared(self.renumbered(sites))
-        return result
+        return _moved(self, *[sites[u] for u, _ in self.variables])
 
     def map_site(self, site: int, image: Callable[[Monomial], Laurent]) -> Laurent:
         """Apply a linear map to one site's variables, given on the monomials of site 0."""

@@ -1,1 +1,1 @@
-"""Models, couplings, one iteration loop, and one file for each method."""
+"""The exact, mean-field and sampling tiers, and the default that weighs them."""

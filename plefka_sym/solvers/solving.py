@@ -26,8 +26,9 @@ from plefka_sym.solvers.job import Budget, Job
 from plefka_sym.solvers.mean_field.loop import Settings
 from plefka_sym.solvers.mean_field.starts import check_normalisable
 from plefka_sym.solvers.named import METHODS, batch, named
+from plefka_sym.solvers.regression.contradiction import contradiction
 from plefka_sym.solvers.regression.default import infer
-from plefka_sym.solvers.regression.suiting import contradiction, is_costly, is_large
+from plefka_sym.solvers.regression.suiting import is_costly, is_large
 from plefka_sym.solvers.solution import Solution
 
 _STATISTICAL = 1e-3

@@ -17,6 +17,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from plefka_sym.diagrams import DiagramLike, Edge, as_diagram
+from plefka_sym.diagrams.diagram import Diagram
 from plefka_sym.errors import InputError
 
 Lengths: TypeAlias = tuple[int, ...]
@@ -160,3 +161,9 @@ def _mirrored_score(strands: _Strands, shared: frozenset[int], directed: bool) -
     if ends.count(vertex) > 2:
         scores.append(_mirrored_score(strands, shared | {vertex}, directed))
     return max(scores)
+
+
+def survives(diagram: Diagram) -> bool:
+    """Whether a term of Φ is kept at large N. The single edge always is, because m depends on J."""
+    is_even = not any(degree % 2 for degree in diagram.degrees)
+    return diagram.order == 1 or (is_even and scaling(diagram).power == 0)

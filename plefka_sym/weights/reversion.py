@@ -16,14 +16,14 @@ in the variables v and a = κ3/v that all two-valued spins share.
 from __future__ import annotations
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 from plefka_sym.diagrams.catalogue import enumerate_diagrams
-from plefka_sym.diagrams.diagram import Diagram, is_connected, numbered
+from plefka_sym.diagrams.diagram import Diagram, numbered
+from plefka_sym.diagrams.edges import first_blocks, is_closed
 from plefka_sym.diagrams.numbering import Edges, multiplicities
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term, Terms
@@ -57,7 +57,7 @@ def reverted_series(theory: Theory, order: int) -> Series:
 
 def reverted_term(theory: Theory, diagram: Diagram) -> Term:
     """Return one diagram's term. Its weight, which may be zero, is the coefficient of ∏ c."""
-    found = _entropy(diagram) if _is_closed(diagram.edges) else _ring().constant(0)
+    found = _entropy(diagram) if is_closed(diagram.edges) else _ring().constant(0)
     degrees = [((u, "v"), -degree) for u, degree in enumerate(diagram.degrees)]
     weight = Laurent(
         (
@@ -87,13 +87,10 @@ def _products(edges: Edges, *, may_be_whole: bool) -> dict[Edges, Polynomial]:
     """Differentiate, in these edges, each product of couplings. Return those that are not zero."""
     if not edges:
         return {(): _ring().constant(1)}
-    first, counts = edges[0], Counter(edges[1:])
     result: dict[Edges, Polynomial] = defaultdict(int)
-    for taken in itertools.product(*(range(n + 1) for n in counts.values())):
-        block = (first, *Counter(dict(zip(counts, taken, strict=True))).elements())
-        if (may_be_whole or len(block) < len(edges)) and (options := _couplings(block)):
-            ways = math.prod(map(math.comb, counts.values(), taken))
-            others = _products((*(counts - Counter(block[1:])).elements(),), may_be_whole=True)
+    for block, rest, ways in first_blocks(edges):
+        if (may_be_whole or rest) and (options := _couplings(block)):
+            others = _products(rest, may_be_whole=True)
             for pair, coupling in options:
                 coupling = coupling * ways
                 for pairs, product in others.items():
@@ -114,7 +111,7 @@ def _couplings(edges: Edges) -> list[tuple[Pair, Polynomial]]:
 @lru_cache(maxsize=1 << 17)
 def _labelled(edges: Edges, *, of_entropy: bool) -> Polynomial:
     """Differentiate S or Ω in some edges, which keep their own numbering."""
-    if not _is_closed(edges):
+    if not is_closed(edges):
         return 0
     diagram, names = numbered(edges)
     weight = _entropy(diagram) if of_entropy else _free_entropy(diagram.order).get(diagram)
@@ -122,11 +119,6 @@ def _labelled(edges: Edges, *, of_entropy: bool) -> Polynomial:
         return 0
     images = [_ring().gen(2 * name + n) for name in names for n in range(2)]
     return weight.compose(*images, *_ring().gens()[len(images) :])
-
-
-def _is_closed(edges: Edges) -> bool:
-    """Whether a graph is connected and has no loose end, as any with a weight is."""
-    return min(Counter(itertools.chain(*edges)).values()) > 1 and is_connected(edges)
 
 
 @cache

@@ -79,3 +79,5 @@ def test_infer(plefka):
     )
     assert document["mean"] == pytest.approx(x, abs=0.1)
     assert document["learned"]["Gaussian.variance"] == pytest.approx(1e-4, rel=0.5)
+    model = ps.GLM(F, np.loadtxt("y.csv"), ps.priors.GaussBernoulli(), ps.channels.Gaussian())
+    assert document["iterations"] == ps.solve(model).iterations

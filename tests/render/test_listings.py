@@ -151,3 +151,17 @@ def test_lambdify_takes_the_summed_form(modules):
     function = sympy.lambdify(["beta", "N", "i", J, m, h], field, modules)
     values = [function(1, 5, i, couplings, means, 0 * means) for i in range(5)]
     assert values == pytest.approx(phi.on(couplings).gradient([means], 1)[0])
+
+
+def test_part_of_an_order_does_not_pass_for_the_whole():
+    assert "2 more terms are not shown" in ps.expand(4, "ising").terms(4)[:1].to_text()
+    emptied = ps.expand(1).select("cactus").terms(1).to_text()
+    assert "keeps only" in emptied
+    assert "= 0" not in emptied
+
+
+def test_a_negative_limit_is_refused():
+    phi = ps.expand(3)
+    for listing in phi, phi.terms(3), phi.tap_equations(), ps.derive(3):
+        with pytest.raises(ps.InputError, match="limit"):
+            listing.to_text(-1)

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from plefka_sym.diagrams import Diagram, enumerate_diagrams
+from plefka_sym.diagrams.edges import cycle_edges
 from plefka_sym.errors import InputError
 from plefka_sym.evaluation.plan import cheapest_sums, too_costly
 from plefka_sym.evaluation.sums import BUDGET, Recipe, Sums
@@ -19,7 +20,7 @@ _BUDGET = 20 * BUDGET
 
 def cycle(length: int, kind: str = "symmetric") -> Diagram:
     """Return the simple cycle with this many edges."""
-    edges = [(i, (i + 1) % length) for i in range(length)]
+    edges = cycle_edges(length)
     return Diagram([(j, i) if kind == "bipartite" and i % 2 else (i, j) for i, j in edges], kind)
 
 

@@ -98,17 +98,18 @@ def direct_series(moments: Sequence[Fraction], alpha: Fraction | None) -> list[F
     With T = Σ m_k u^k, that point is p = 1 + T, q = 1 + T/α and u = β²/(pq); or γ = 1 + T, u = β/γ.
     """
     terms = [fmpq(*m.as_integer_ratio()) for m in moments]
-    ctx.cap = max(
-        ctx.cap, len(terms) + 1
-    )  # FLINT cuts every series off there, whatever it asks for.
-    u = t = fmpq_series([0, 1], prec=len(terms) + 1)
-    for _ in range(len(terms) + 1):  # Each pass fixes one more coefficient.
-        T: Any = sum(m * u**k for k, m in enumerate(terms, 1))
-        p, q = 1 + T, 1 + T * (fmpq(*(1 / alpha).as_integer_ratio()) if alpha else 0)
-        u = t / (p * q)
-    action = T - p.log() + sum(m * u**k / k for k, m in enumerate(terms, 1))
-    if alpha:
-        action += T - q.log() * fmpq(*alpha.as_integer_ratio())
+    cap, ctx.cap = ctx.cap, len(terms) + 1  # FLINT cuts every series off there.
+    try:
+        u = t = fmpq_series([0, 1], prec=len(terms) + 1)
+        for _ in range(len(terms) + 1):  # Each pass fixes one more coefficient.
+            T: Any = sum(m * u**k for k, m in enumerate(terms, 1))
+            p, q = 1 + T, 1 + T * (fmpq(*(1 / alpha).as_integer_ratio()) if alpha else 0)
+            u = t / (p * q)
+        action = T - p.log() + sum(m * u**k / k for k, m in enumerate(terms, 1))
+        if alpha:
+            action += T - q.log() * fmpq(*alpha.as_integer_ratio())
+    finally:
+        ctx.cap = cap
     return [Fraction(int(action[k].p), 2 * int(action[k].q)) for k in range(1, len(terms) + 1)]
 
 

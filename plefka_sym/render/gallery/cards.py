@@ -14,7 +14,7 @@ from plefka_sym.render.gallery.names import identifier
 from plefka_sym.render.text.notation import Notation, Pieces, unsigned
 from plefka_sym.series.indices import index_names
 from plefka_sym.series.terms import Term
-from plefka_sym.spectra.circuits import Scaling, scaling
+from plefka_sym.spectra.circuits import Scaling, scaling, survives
 
 CLASS_NAMES = {name: name.replace("_", " ").replace("eul", "Eul") for name in CLASSES}
 
@@ -51,7 +51,7 @@ class Card:
     @property
     def survives(self) -> bool:
         """Whether the diagram's term of Φ is kept at large N."""
-        return self._scaling.power == 0 or self.diagram.order == 1
+        return survives(self.diagram)
 
     def weight(self, style: Notation) -> Pieces:
         """Spell the weight in its compact form, which holds under the sum."""

@@ -14,6 +14,7 @@ import networkx as nx
 import numpy as np
 
 from plefka_sym.diagrams import Edge, Edges
+from plefka_sym.diagrams.edges import simple_edges
 from plefka_sym.render.layout.geometry import Layout, arc
 from plefka_sym.render.layout.relaxing import relaxed
 
@@ -187,11 +188,6 @@ def _fan_step(points: dict[int, complex], counts: Counter[Edge], pair: Edge) -> 
             mine, theirs = (points[sum(x) - u] - points[u] for x in (pair, other))
             step = min(step, abs(cmath.phase(mine / theirs)) / ((n + m) / 2 - 0.45))
     return step
-
-
-def simple_edges(edges: Edges) -> Edges:
-    """Return each pair of neighbours once."""
-    return tuple(sorted(set(map(_pair, edges))))
 
 
 def _pair(edge: Edge) -> Edge:

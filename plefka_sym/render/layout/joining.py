@@ -13,7 +13,8 @@ import networkx as nx
 import numpy as np
 
 from plefka_sym.diagrams import Diagram, Edges
-from plefka_sym.render.layout.blocks import block_layout, fanned, simple_edges
+from plefka_sym.diagrams.edges import simple_edges
+from plefka_sym.render.layout.blocks import block_layout, fanned
 from plefka_sym.render.layout.geometry import Layout
 from plefka_sym.render.layout.relaxing import relaxed
 

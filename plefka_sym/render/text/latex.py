@@ -40,16 +40,18 @@ class Latex(Notation):
         if name == "pi_e":
             return r"\pi e"
         stem = name.rstrip("0123456789")
-        spelt = " ".join(
-            re.sub(r"\s*(\d+)$", r"_{\1}", self.name(x)) if x[0].isalpha() else x for x in indices
-        )
+        spelt = " ".join(map(self.index, indices))
         return f"{self.name(stem)}_{{{name[len(stem) :] + ',' if stem != name else ''}{spelt}}}"
+
+    def index(self, name: str) -> str:
+        """Spell an index, with any number at its end as a subscript."""
+        return re.sub(r"\s*(\d+)$", r"_{\1}", self.name(name)) if name[0].isalpha() else name
 
     def power(self, base: str, exponent: int) -> str:
         return base if exponent == 1 else f"{base}^{{{exponent}}}"
 
     def components(self, symbol: str, *classes: Sequence[int]) -> str:
-        names = ([self.symbol("x", component_name(n))[3:-1] for n in group] for group in classes)
+        names = ([self.index(component_name(n)) for n in group] for group in classes)
         upper = "|".join(map(" ".join, names))
         return f"{symbol}^{{{upper}}}" if upper else symbol
 
@@ -61,9 +63,7 @@ class Latex(Notation):
         return str(top) if bottom == 1 else rf"\frac{{{top}}}{{{bottom}}}"
 
     def summation(self, indices: Sequence[str], distinct: bool, free: Sequence[str] = ()) -> str:
-        lists = (
-            ",".join(self.symbol("x", x)[3:-1] for x in some) for some in (indices, free) if some
-        )
+        lists = (",".join(map(self.index, some)) for some in (indices, free) if some)
         below = r" \ne ".join(lists)
         sign = r"\mathop{{\sum}'}" if distinct else r"\sum"
         return f"{sign}_{{{below}}}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from plefka_sym.render.text.definitions import definitions
 from plefka_sym.render.text.legend import legend
 from plefka_sym.render.text.notation import Notation, unsigned
+from plefka_sym.render.text.printable import checked_limit
 from plefka_sym.series.theory import Theory
 from plefka_sym.weights.u_operator.formula import Formula, Operators, formula, operator_name
 from plefka_sym.weights.u_operator.ledger import MAX_LEDGER_ORDER, ledger
@@ -35,6 +36,7 @@ def derivation_lines(
     theory: Theory, order: int, style: Notation, limit: int | None, *, moments: bool
 ) -> Iterator[str]:
     """Yield the formula, and then what each of its terms gives each diagram."""
+    limit = checked_limit(limit)
     yield from formula_lines(formula(order), style)
     if moments:
         yield from formula_lines(formula(order).in_moments(), style)

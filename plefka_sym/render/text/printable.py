@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from plefka_sym.errors import whole_number
 from plefka_sym.render.text.latex import NOTEBOOK, latex
 from plefka_sym.render.text.notation import TEXT, Notation
+
+
+def checked_limit(limit: int | None) -> int | None:
+    """Return the most entries to print, if that is a count or None."""
+    return None if limit is None else whole_number(limit, "limit")
 
 
 class Printable:
@@ -17,7 +23,7 @@ class Printable:
 
     def to_text(self, limit: int | None = None) -> str:
         """Return plain text, with at most ``limit`` sums if that is given."""
-        return "\n".join(self.lines(TEXT, limit)).strip()
+        return "\n".join(self.lines(TEXT, checked_limit(limit))).strip()
 
     def to_latex(
         self, limit: int | None = None, *, width: float | None = None, classes: bool = True
@@ -26,7 +32,9 @@ class Printable:
 
         ``classes=False`` leaves out the class of each term, where that is printed.
         """
-        return "\n".join((self if classes else self.without_classes()).lines(latex(width), limit))
+        return "\n".join(
+            (self if classes else self.without_classes()).lines(latex(width), checked_limit(limit))
+        )
 
     def without_classes(self) -> Printable:
         """Return the same listing, but for any notes on the terms' classes."""

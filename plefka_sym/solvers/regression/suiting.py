@@ -13,16 +13,16 @@ from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model
 from plefka_sym.models.rectangular import Rectangular
 
-# Costs in operations of a matrix product.
-PER_SITE_COST = 6e9
-PER_SITE_COST_OF_GLM = 1e7
-PER_SITE_LAST_RESORT = 3e11
+PER_SITE_COST_OF_GLM, PER_SITE_COST, PER_SITE_LAST_RESORT = 1e7, 6e9, 3e11
+"""The operations of a step of adatap that take no time at all, a blink, and some seconds."""
 MOST_FACTORISED = 12_000
+"""The Gram matrix of this side takes over a GB, and minutes to factorise."""
 _LARGE = 100
+"""With fewer rows or columns, the errors of the theories of large matrices pass the accuracy."""
 _PROBES = 8
+"""A product with this many vectors costs little more than one with a single vector."""
 _LIKELY_SHARES, _LIKELY_SCATTER = (1e-3, 12), 1.2
 """By chance, one column in 10¹¹ lies outside, and thousands of them never scatter so much more."""
-_SECONDS_TO_PROVE = 10
 
 
 class Choice(NamedTuple):
@@ -91,28 +91,6 @@ def broken_assumption(model: Model, method: str) -> str:
         if look.is_invariant and not is_dilute(coupling)
         else "the matrix does not look rotationally invariant"
     )
-
-
-def contradiction(model: GLM) -> str:
-    """Say so, if a linear program finds that no signal at all could give some noiseless labels."""
-    if not model.layers[0].is_scale_free or model.coupling.is_operator:
-        return ""
-    import scipy.optimize
-    import scipy.sparse
-
-    offsets = np.ones((len(model.y), int(model.has_intercept)))
-    rows = scipy.sparse.hstack([scipy.sparse.csr_array(model.coupling.matrix), offsets], "csr")
-    result = scipy.optimize.linprog(
-        np.zeros(rows.shape[1]),
-        scipy.sparse.diags_array(-model.y) @ rows,
-        -abs(rows).max(axis=1).toarray().ravel(),
-        bounds=(None, None),
-        options={"time_limit": _SECONDS_TO_PROVE},
-    )
-    return (
-        ". No signal gives these labels without noise; if labels may be flipped, use the probit "
-        "or the logistic channel"
-    ) * bool(result.status == 2)
 
 
 def is_dilute(coupling: Coupling) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from plefka_sym.diagrams.catalogue import estimate
 from plefka_sym.diagrams.diagram import Diagram
+from plefka_sym.diagrams.edges import has_leaf
 from plefka_sym.diagrams.numbering import adjacency
 from plefka_sym.diagrams.rows import diagonal
 from plefka_sym.diagrams.skeletons import degrees, shorten
@@ -35,7 +36,7 @@ def max_order(theory: Theory) -> int:
 
 def diagram_count(order: int) -> str:
     """Say roughly how many diagrams a high order has to weigh."""
-    return estimate(254_671, _GROWTH, order - 14)
+    return estimate(254_671, _GROWTH, order - 14)  # From the count of Ising terms at order 14.
 
 
 def dyson_series(
@@ -63,12 +64,12 @@ def dyson_series(
 def dyson_term(theory: Theory, diagram: Diagram) -> Term:
     """Return one diagram's term, whose weight may be zero, at the cost of its own parts."""
     zero = Term.of_diagram(theory, diagram, Laurent())
-    if diagram.order > 1 and min(diagram.degrees) == 1:
+    if diagram.order > 1 and has_leaf(diagram.edges):
         return zero
     graph = adjacency(np.array([diagram.edges]), diagram.vertices, "symmetric")
     diagonal(graph)[:] = diagram.sides
     size = int(degrees(shorten(graph)[0]).sum()) // 2
-    if size > (limit := max_order(theory) + 2):
+    if size > (limit := max_order(theory) + 2):  # One diagram costs far less than its order.
         raise InputError(
             f"this diagram has {size} edges once its paths are shortened; "
             f"the limit for these spins is {limit}"

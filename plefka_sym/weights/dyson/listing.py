@@ -11,11 +11,12 @@ import numpy as np
 
 from plefka_sym.batches import run_batches
 from plefka_sym.diagrams.paths import Paths, stretched, stretchings
-from plefka_sym.diagrams.rows import Ints, as_keys, slices
+from plefka_sym.diagrams.rows import Ints, as_keys, chunks, slices
 from plefka_sym.weights.dyson.recursion import Sites, Table
 from plefka_sym.weights.dyson.terms import PackedTerms, Rows, Weights
 
-_WAYS_AT_ONCE = 1 << 15
+_AT_ONCE = 1 << 15
+"""The graphs of a batch: enough to hide the cost of NumPy's calls, in some tens of MB."""
 
 
 class Listing:
@@ -24,11 +25,8 @@ class Listing:
     def __init__(self, sites: Sites, table: Table, stacks: list[Ints]) -> None:
         self._weights, self._stacks = Weights(sites, table.weights), []
         for skeletons in stacks:
-            keys = (
-                as_keys(x).tolist()
-                for x in np.array_split(skeletons, len(skeletons) // _WAYS_AT_ONCE + 1)
-            )
-            ids = np.array([table.ids[key] for some in keys for key in some], np.int32)
+            keys = (key for some in chunks(skeletons, _AT_ONCE) for key in as_keys(some).tolist())
+            ids = np.fromiter(map(table.ids.__getitem__, keys), np.int32)
             if (alive := table.weights.lengths[ids] > 0).any():
                 self._stacks.append((skeletons if alive.all() else skeletons[alive], ids[alive]))
 
@@ -47,7 +45,7 @@ class Listing:
             (skeletons[some], ids[some])
             for skeletons, ids in self._stacks
             if (ways := stretchings(skeletons, order))
-            for some in slices(np.full(len(ids), ways), _WAYS_AT_ONCE)
+            for some in slices(np.full(len(ids), ways), _AT_ONCE)
         ]
         if not batches:
             return PackedTerms(self._weights, Rows.joined(order, []))

@@ -47,6 +47,7 @@ PROBE = 2
 """The colour of a probe. Colours 0 and 1 are the spin families of rows and columns."""
 _MEAN, _VARIANCE = 0, 1
 _PAIRS_AT_ONCE = 1 << 15
+"""The products of this many pairs of monomials stay in the processor's cache."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from functools import partial
 import numpy as np
 
 from plefka_sym.batches import Arguments, run_batches
-from plefka_sym.diagrams.rows import Ints, as_keys
+from plefka_sym.diagrams.rows import Ints, as_keys, chunks
 from plefka_sym.diagrams.skeletons import DOUBLE_EDGE, Stacks, grow, parent_batches, two_colourings
 from plefka_sym.progress import Show
 from plefka_sym.weights.dyson.forecast import Forecast
@@ -30,6 +30,8 @@ _FEWEST_BATCHES, _SMALLEST_BATCH = 16, 256
 """A small order is still cut up, to keep a few cores busy."""
 _MOST_BATCHES = 512
 """About how many batches an order may have. Some executors send the table with each."""
+_CHILDREN_AT_ONCE = 1 << 16
+"""About how many graphs a batch of parents grows, in some tens of MB."""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -83,7 +85,7 @@ class Stages:
             yield [_sorted(graphs) for graphs in stacks]
 
     def _grown(self, parents: dict[int, Stacks], order: int) -> Stacks:
-        batches = list(parent_batches(parents, order, 1 << 16))
+        batches = list(parent_batches(parents, order, _CHILDREN_AT_ONCE))
         function = partial(grow, cut_vertices=self.sites.has_cut_vertices)
         grown: dict[int, list[Ints]] = defaultdict(list)
         for stacks in self._pieces(f"grow{order}", function, (), batches, [0] * len(batches)):
@@ -91,7 +93,7 @@ class Stages:
                 parts = grown[graphs.shape[1]]
                 parts.append(graphs)
                 # Many parents grow the same skeleton, so repeats go before they fill the memory.
-                if sum(map(len, parts)) > 2 * len(parts[0]) + (1 << 16):
+                if sum(map(len, parts)) > 2 * len(parts[0]) + _CHILDREN_AT_ONCE:
                     parts[:] = [_sorted(np.concatenate(parts))]
         return {n: _sorted(np.concatenate(grown.pop(n))) for n in sorted(grown, reverse=True)}
 
@@ -128,7 +130,7 @@ def _batches(stacks: list[Ints]) -> list[tuple[Ints]]:
 
 def _each(stacks: list[Ints], function: Callable[[Ints], Ints]) -> list[Ints]:
     """Apply a function to each stack, in slices that bound its memory; drop the empty stacks."""
-    cuts = (np.array_split(x, len(x) // 8192 + 1) for x in stacks if len(x))
+    cuts = (chunks(x, _SKELETONS_AT_ONCE) for x in stacks if len(x))
     return [x for x in (np.concatenate([*map(function, parts)]) for parts in cuts) if len(x)]
 
 

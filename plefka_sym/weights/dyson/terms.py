@@ -22,6 +22,9 @@ from plefka_sym.sites.laurent import Columns, Laurent
 from plefka_sym.weights.dyson.packed import Monomials, Polynomials, exact_product, narrowed
 from plefka_sym.weights.dyson.recursion import Sites
 
+_TERMS_AT_ONCE, _ROWS_AT_ONCE, _MONOMIALS_AT_ONCE = 1 << 11, 1 << 14, 1 << 18
+"""As objects or as arrays, these take a few MB: enough to hide the cost of NumPy's calls."""
+
 
 class Rows(NamedTuple):
     """The terms of one order. A term's first vertices are the sites of its shared weight."""
@@ -38,9 +41,10 @@ class Rows(NamedTuple):
 
     def take(self, index: Any) -> Rows:
         """Return the rows at an index, a slice or a mask."""
-        return Rows(self.weight[index], self.edges[index], self.automorphisms[index])
+        edges = self.edges.take(index) if isinstance(self.edges, Paths) else self.edges[index]
+        return Rows(self.weight[index], edges, self.automorphisms[index])
 
-    def batches(self, size: int = 1 << 14) -> Iterator[tuple[Ints, Ints, Ints]]:
+    def batches(self, size: int = _ROWS_AT_ONCE) -> Iterator[tuple[Ints, Ints, Ints]]:
         """Yield the rows in turn, so that the edges of them all are never spelt out at once."""
         for some in (slice(start, start + size) for start in range(0, len(self.weight), size)):
             yield self.weight[some], self.edges[some], self.automorphisms[some]
@@ -69,7 +73,7 @@ class Weights:
         if (product := self._products.get((number, sides, is_short))) is None:
             families = [self.sites.families[x] for x in sides]
             product = rewritten(*self.unpacked(number, sides), families, is_short=is_short)
-            if len(self._products) >= 1 << 10:
+            if len(self._products) >= _TERMS_AT_ONCE:
                 self._products.clear()
             self._products[number, sides, is_short] = product
         return product
@@ -140,7 +144,7 @@ class PackedTerms(Terms):
 
     def __iter__(self) -> Iterator[Term]:
         kind = self.weights.theory.kind
-        for numbers, edges, _ in self.rows.batches(2048):
+        for numbers, edges, _ in self.rows.batches(_TERMS_AT_ONCE):
             made = {}
             for size, index in groups(edges.max(axis=(1, 2)) + 1):
                 diagrams, origins = zip(
@@ -184,7 +188,7 @@ class PackedTerms(Terms):
         table = self.weights.polynomials
         ids, inverse = np.unique(self.rows.weight, return_inverse=True)
         amounts = _added(inverse, amounts)
-        for part in slices(table.lengths[ids], 1 << 18):
+        for part in slices(table.lengths[ids], _MONOMIALS_AT_ONCE):
             terms = _at_equal_sites(table.take(ids[part]), int(self.rows.edges[:1].max()) + 1)
             first, monomial = unique_rows(terms.powers)
             totals = _added(monomial, amounts[part][terms.owner] * terms.coefficients[:, None])

@@ -13,11 +13,12 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 
 from plefka_sym.diagrams.diagram import Diagram, numbered
+from plefka_sym.diagrams.edges import connected_sets, first_blocks, has_leaf, is_closed, subsets
 from plefka_sym.diagrams.numbering import Edges
 from plefka_sym.series.theory import Theory
 from plefka_sym.sites.laurent import Laurent, Monomial, monomial
 from plefka_sym.sites.spins import Spins, v
-from plefka_sym.weights.u_operator.formula import Operators, first_blocks, subsets
+from plefka_sym.weights.u_operator.formula import Operators
 
 _COUNTERS = -1  # The site that holds the variables t_k, each named by its k.
 _y, _T = Laurent.variable("y"), Laurent.variable("T")
@@ -47,8 +48,8 @@ class Averages:
     ) -> Laurent:
         """Multiply by a function of each connected part of some edges, on that part's vertices."""
         result = Laurent.of(times)
-        for part in _components(edges):
-            shape, names = _shape(part, self._theory.kind)
+        for part in connected_sets(edges):
+            shape, names = _shape(tuple(x for x in edges if x[0] in part), self._theory.kind)
             result *= function(shape).renumbered((*names, _COUNTERS))
         return result
 
@@ -95,18 +96,13 @@ _shape = lru_cache(maxsize=1 << 14)(numbered)
 
 
 def _closed_blocks(edges: Edges) -> Iterator[tuple[Edges, Edges, int]]:
-    """Yield the splits into a connected block and a rest, neither of which has a leaf."""
+    """Yield the splits into a connected block and a rest, neither of which has a leaf.
+
+    Only U can reach a leaf, and its y averages to zero.
+    """
     for block, rest, ways in first_blocks(edges):
-        if not (has_leaf(block) or has_leaf(rest)) and len(_components(block)) == 1:
+        if not has_leaf(rest) and is_closed(block):
             yield block, rest, ways
-
-
-def _components(edges: Edges) -> list[Edges]:
-    parts: list[set[int]] = []
-    for edge in edges:
-        met = [x for x in parts if not x.isdisjoint(edge)]
-        parts = [*(x for x in parts if x not in met), set(edge).union(*met)]
-    return [tuple(edge for edge in edges if edge[0] in part) for part in parts]
 
 
 def _by_operators(cumulant: Laurent) -> dict[Operators, Laurent]:
@@ -119,13 +115,6 @@ def _by_operators(cumulant: Laurent) -> dict[Operators, Laurent]:
         term = Laurent([(powers[len(counts) :], coefficient * repeats)])
         sorted_terms.setdefault(operators, []).append(term)
     return {operators: Laurent.sum(terms) for operators, terms in sorted_terms.items()}
-
-
-@lru_cache(maxsize=1 << 14)
-def has_leaf(edges: Edges) -> bool:
-    """Whether some vertex has one edge. Only U can reach it, and its y averages to zero."""
-    ends = [vertex for edge in edges for vertex in edge]
-    return any(ends.count(vertex) == 1 for vertex in ends)
 
 
 @cache

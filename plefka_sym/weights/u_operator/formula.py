@@ -10,12 +10,13 @@ with ∂U = V_2 and ∂V_k = V_(k+1), up to constants that no cumulant sees.
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self, TypeAlias, TypeVar
+
+from plefka_sym.diagrams.edges import first_blocks
 
 Operators: TypeAlias = tuple[int, ...]
 """The arguments of a cumulant or a moment, ascending: 1 is U, k ≥ 2 is V_k, and 0 is H."""
@@ -106,23 +107,6 @@ def _moments(operators: Operators) -> dict[tuple[Operators, ...], int]:
         if len(block) > 1 and len(rest) > 1:
             result += [(tuple(sorted((*x, rest))), -ways * c) for x, c in _moments(block).items()]
     return _total(result)
-
-
-def subsets(items: Sequence[Key]) -> list[tuple[tuple[Key, ...], tuple[Key, ...], int]]:
-    """Split a sorted multiset into a part and the rest.
-
-    Each split comes once, with the number of ways to make it when equal items are told apart.
-    """
-    splits: list[tuple[tuple[Key, ...], tuple[Key, ...], int]] = [((), (), 1)]
-    for item, n in Counter(items).items():
-        shares = [((item,) * k, (item,) * (n - k), math.comb(n, k)) for k in range(n + 1)]
-        splits = [(p + x, q + y, ways * more) for p, q, ways in splits for x, y, more in shares]
-    return splits
-
-
-def first_blocks(items: Sequence[Key]) -> Iterator[tuple[tuple[Key, ...], tuple[Key, ...], int]]:
-    """Yield the :func:`subsets` whose part holds the first item."""
-    return (((items[0], *part), rest, ways) for part, rest, ways in subsets(items[1:]))
 
 
 def _total(terms: Iterable[tuple[Key, int]]) -> dict[Key, int]:

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 from plefka_sym.diagrams.catalogue import enumerate_diagrams, estimate
 from plefka_sym.diagrams.diagram import Diagram
+from plefka_sym.diagrams.edges import has_leaf
 from plefka_sym.diagrams.numbering import multiplicities
 from plefka_sym.errors import InputError
 from plefka_sym.series.series import Series
@@ -17,7 +18,7 @@ from plefka_sym.series.terms import Term
 from plefka_sym.series.theory import Theory
 from plefka_sym.sites.laurent import Laurent
 from plefka_sym.sites.spins import m
-from plefka_sym.weights.u_operator.averages import Averages, has_leaf
+from plefka_sym.weights.u_operator.averages import Averages
 from plefka_sym.weights.u_operator.formula import Operators, formula
 
 MAX_LEDGER_ORDER = 10
