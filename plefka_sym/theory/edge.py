@@ -13,12 +13,14 @@ from plefka_sym.theory.exponents import (
     SQUARE_ROOT,
     power_edges,
     rounding,
+    spacing,
 )
 
 _HEIGHT, _GAP = 5.0, 4.0
 """How many widths an outlier lies above the edge of the bulk, and above the bulk's top level."""
-_LINEAR = 1 / 2
-"""The γ of a density that ends linearly. A thinner tail cannot be told from outliers."""
+_TAIL, _DRAWN_TAIL = 0.75, 5.0
+"""An outlier's least gap, over the sum of the next few. An exponential tail has 0.6 if its levels
+are evenly spaced, and exceeds 5 once in 300 times if they are independent."""
 _UNLIKE = 0.1
 """How far from 2/3 every γ allowed must be to overrule the square root, which is far commoner."""
 _PROBES = (10.0, 40.0)
@@ -27,7 +29,10 @@ _WEAK = 3.0
 """The height in widths, above the edge of the others, that 1 top level in 50 reaches by chance."""
 _SCATTER = 1.6
 """The standard deviation, in widths, of that height at the point where an outlier detaches."""
-_COVERAGE = 2.2
+_ABOVE, _BELOW = 1.8, 0.8
+"""In standard deviations, how far λ_max may have strayed above and below its limit. The bulk's
+levels push it up, and the error of S is added. Both are set so that about 95% are covered."""
+_COVERAGE = 2.6
 """The half-width of an interval in standard deviations: 95% with a margin for their own error."""
 
 
@@ -42,30 +47,31 @@ class Interval(NamedTuple):
 def without_outliers(values: Array) -> Array:
     """Lower onto the bulk's edge the eigenvalues, at most √N, that a wide gap sets above it.
 
-    Here and below, the eigenvalues are in increasing order.
+    A thin tail has wide gaps too, but they widen gradually. Here and below, the eigenvalues are in
+    increasing order.
     """
+    tail = _DRAWN_TAIL if spacing(values) == "independent" else _TAIL
     for count in range(min(math.isqrt(len(values)), len(values) - FEWEST_LEVELS - 1), 0, -1):
         bulk = values[:-count]
         edge, width = _soft_edge(bulk)
-        if values[-count] - rounding(values) > max(edge + _HEIGHT * width, bulk[-1] + _GAP * width):
+        gap = max(_GAP * width, tail * (bulk[-1] - bulk[-1 - FEWEST_LEVELS]))
+        if values[-count] - rounding(values) > max(edge + _HEIGHT * width, bulk[-1] + gap):
             return np.asarray(np.minimum(values, bulk[-1]))
     return values
 
 
 def has_outlier(values: Array) -> bool:
     """Whether an eigenvalue stands further from the rest, on either side, than any edge allows."""
-    return any(
-        without_outliers(side)[-1] < side[-1] and not (power_edges(side).growths >= _LINEAR).any()
-        for side in (values, -values[::-1])
-    )
+    return any(without_outliers(side)[-1] < side[-1] for side in (values, -values[::-1]))
 
 
 def top_stieltjes(values: Array) -> Interval:
     """Estimate the large-N limit of S(λ_max), past which the top eigenvector condenses.
 
-    The interval takes in every power law by which the levels could end, and the outlier that they
-    could hold. The value is that of the simplest edge allowed: a square root, or else one at which
-    S diverges, or else the middle one.
+    The value is that of the simplest edge allowed: a square root, or else one at which S diverges,
+    or else the middle one. The interval takes in the outlier that the levels could hold, and every
+    power law by which they could end. But levels that repel are a random matrix's, whose edge is
+    generically a square root: other powers then count only if the levels favour them.
     """
     usual = _square_root_stieltjes(values)
     if len(values) <= FEWEST_LEVELS + 1:
@@ -75,7 +81,11 @@ def top_stieltjes(values: Array) -> Interval:
     is_thicker, is_thinner = (
         growths.size and np.all(sign * (growths - SQUARE_ROOT) > _UNLIKE) for sign in (1, -1)
     )
-    if not is_thicker and (is_clear or not is_thinner):
+    is_usual = not is_thicker and (is_clear or not is_thinner)
+    leans_thicker = growths.size and np.median(growths) - SQUARE_ROOT > _UNLIKE
+    if is_usual and not leans_thicker and spacing(values) == "repelling":
+        return usual
+    if is_usual:
         value = usual.value
     else:
         value = math.inf if found[-1] == math.inf else float(np.median(found))
@@ -127,10 +137,11 @@ def _square_root_stieltjes(values: Array) -> Interval:
 
     centre = max(top, edge)
     (at_top, _), (_, furthest) = bulk_at(np.array([centre, 2 * max(centre, probe) - edge]))
-    places = np.maximum(centre + 2 * _COVERAGE * furthest * np.linspace(-1, 1, 201), edge)
+    places = np.maximum(centre + 2 * _ABOVE * furthest * np.linspace(-1, 1, 201), edge)
     S, scatter = bulk_at(places)
     value = float(at_top) if is_outlier else limit
-    allowed = np.append(S[abs(places - centre) <= _COVERAGE * scatter], value)
+    strays = (centre - places) / scatter
+    allowed = np.append(S[(strays >= -_BELOW) & (strays <= _ABOVE)], value)
     # The edge's own S is uncertain by about 1/(2√N) of itself, and S further out by less.
     low, high = (
         float(x * (1 + sign * _COVERAGE * (1 if x >= limit else x / limit) / (2 * size**0.5)))

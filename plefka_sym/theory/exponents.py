@@ -7,7 +7,7 @@ is 2/3 for a square root, 1 for a uniform law and 2 for an arcsine. S(λ_max) is
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,6 +27,9 @@ _BEND = 0.1
 """The error of the power, per share of the spectrum's width fitted, from a smooth factor on it."""
 _WIDEST = 1.6
 """How much wider a gap may be than the widest that a stretch of the bulk typically holds."""
+_INDEPENDENT, _EVEN = 0.44, 0.8
+"""Mean ratios of neighbouring gaps: between 0.39 for independent levels and 0.53 for a real random
+matrix, and between 0.60 for a complex one and 1 for evenly spaced levels."""
 _STRETCHES = 200
 """Enough overlapping stretches to measure their scatter."""
 
@@ -41,6 +44,19 @@ class Edges(NamedTuple):
 def rounding(values: Array) -> float:
     """Return the distance within which two eigenvalues are one."""
     return 1e-9 * float(abs(values).max())
+
+
+def spacing(values: Array) -> Literal["independent", "repelling", "even"]:
+    """Tell how levels lie, by the mean ratio of the smaller of two neighbouring gaps to the larger.
+
+    That needs no estimate of their density. Multiplets count as independent, which is noisiest.
+    """
+    gaps = np.diff(values)
+    larger = np.maximum(gaps[1:], gaps[:-1])
+    is_open = larger > rounding(values)
+    ratios = np.minimum(gaps[1:], gaps[:-1])[is_open] / larger[is_open]
+    mean = ratios.sum() / max(len(ratios), 1)
+    return "independent" if mean < _INDEPENDENT else "repelling" if mean < _EVEN else "even"
 
 
 def power_edges(values: Array) -> Edges:

@@ -13,7 +13,7 @@ from plefka_sym.priors import Ising, Prior
 from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
 from plefka_sym.theory.exponents import FEWEST_LEVELS
-from plefka_sym.theory.invariance import need_rotated
+from plefka_sym.theory.invariance import need_rotated_columns
 
 MAX_DENSE = 10**8
 """The most entries that a sparse matrix may have once it is made dense."""
@@ -62,8 +62,7 @@ def rotated_law(spectrum: Any) -> RectangularLaw:
     """Return `rectangular_law`, for a theory that needs a matrix to be like a random rotation."""
     law = rectangular_law(spectrum)
     if law is not spectrum:
-        F = dense(spectrum)
-        need_rotated(F.T @ F, "FᵀF", "spectra.SingularValues(values, F.shape)")
+        need_rotated_columns(dense(spectrum))
     return law
 
 

@@ -92,7 +92,7 @@ def couplings(
                 "planted adds a term to a law, but a matrix already holds its own; "
                 "leave it out, and name a direction to follow with pattern"
             )
-        need_rotated(J := as_symmetric(spectrum), "J", "spectra.Empirical(J)")
+        need_rotated(J := as_symmetric(spectrum))
         return _of_matrix(J, pattern, is_biased)
     law, condensation = square_law(spectrum), np.inf
     top = float(law.edges[1])
@@ -124,7 +124,7 @@ def undirected_law(spectrum: Any, is_biased: bool) -> Law:
     """Return the whole law, for a theory that cannot follow a direction that J singles out."""
     law = square_law(spectrum)
     if np.ndim(spectrum) == 2:
-        need_rotated(J := as_symmetric(dense(spectrum)), "J", "spectra.Empirical(J)")
+        need_rotated(J := as_symmetric(dense(spectrum)))
         if _favours_uniform(J):
             raise InputError(
                 "J has a uniform coupling, which an overlap matrix does not describe; give "

@@ -1,9 +1,12 @@
 """Predictions from one matrix: its edge, its outliers and its size."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, eye_array
 from scipy.stats import beta as beta_law
+from scipy.stats import laplace, norm
 
 import plefka_sym as ps
 from plefka_sym import theory
@@ -30,7 +33,8 @@ def test_the_interval_covers_the_critical_point(mean):
     low, high = np.transpose([theory.spherical(J).critical_interval for J in matrices])
     truth = 1 / max(mean, 1)
     assert np.mean((low <= truth) & (truth <= high)) >= 0.9
-    assert np.median(high / low) < {0: 10, 1.3: 10, 2: 1.7}[mean]
+    assert np.median(high / low) < {0: 1.75, 1.3: 1.8, 2: 1.4}[mean]
+    assert np.mean(high == np.inf) <= 0.1
 
 
 @pytest.mark.parametrize("power", [-0.5, 0, 0.25, 1, 2])
@@ -83,6 +87,37 @@ def test_the_rotated_model_of_a_lattice_can_be_asked_for():
 def test_state_evolution_refuses_a_matrix_that_sees_half_the_unknowns():
     with pytest.raises(InputError, match="FᵀF is not like one"):
         theory.state_evolution(ps.priors.Ising(), ps.channels.Sign(), spectrum=np.eye(50, 100))
+
+
+def test_a_wide_matrix_is_judged_without_its_larger_gram_matrix():
+    rng = np.random.default_rng(0)
+    F, model = rng.normal(size=(50, 3000)) / 55, (ps.priors.Gaussian(), ps.channels.Gaussian(0.1))
+    theory.state_evolution(*model, spectrum=F[:, :100])
+    tracemalloc.start()
+    theory.state_evolution(*model, spectrum=F)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * F.nbytes
+    G = rng.normal(size=(200, 400))
+    for matrix, cause in [
+        (G * np.repeat([0.5, 1.5], 200), "diagonal varies"),
+        (np.hstack([np.eye(200), np.eye(200)]), "about 1 strong couplings"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            theory.state_evolution(*model, spectrum=matrix)
+
+
+@pytest.mark.parametrize("law", [norm, laplace])
+def test_a_thin_tail_is_no_outlier(law):
+    even = law.ppf((np.arange(400) + 0.5) / 400)
+    for values in [even, *(law.rvs(size=400, random_state=k) for k in range(10))]:
+        found, whole = (
+            theory.replica_symmetric(x, 0.1, field=0.1) for x in (values, ps.spectra.Atoms(values))
+        )
+        assert found.free_entropy == pytest.approx(whole.free_entropy, abs=1e-10)
+    for values in (np.append(even, 12), np.linalg.eigvalsh(sk(0) + 3 / 400)):
+        with pytest.raises(InputError, match="Give the matrix"):
+            theory.replica_symmetric(values, 0.1, field=0.1)
 
 
 @pytest.mark.parametrize("mean", [0.8, -3])
