@@ -154,10 +154,10 @@ class LatticeSeries:
     def looks_first_order(self) -> bool:
         """Whether there are signs that the spins order abruptly, before χ diverges.
 
-        They must do so in mean field, which settles it if d is a symbol. Otherwise one of two more
-        signs must show at the β where χ seems to diverge. Either an ordered state already has a
-        higher log Z than the series, or the m⁴ coefficient of Φ is positive in each of the last
-        four partial sums. Near a tricritical point the verdict may go either way.
+        They must do so in mean field, which settles it if d is a symbol. Otherwise an ordered state
+        must beat the disordered one above the temperature at which χ seems to diverge: beyond that
+        one's uncertainty, or within it if every partial sum of Φ's m⁴ coefficient is positive.
+        False does not mean continuous: near a tricritical point a short series cannot decide.
         """
         if not self.spin.is_symmetric or is_mean_field_continuous(self.spin):
             return False
@@ -166,13 +166,16 @@ class LatticeSeries:
         if not (found := self._divergence) or not found.value:
             return False
         phi = thermodynamics.free_entropy(self.spin, self._sums, 4)
-        log_z, quartic = (
-            [float(phi[k, n, 0]) / found.value**k for k in range(self.order + 1)] for n in (0, 4)
-        )
-        # Φ_1 is the number of bonds per site times m².
-        ordered = least_log_partition(self.spin, float(phi[1, 2, 0]) / found.value)
-        is_overtaken = ordered > sum(log_z) + max(map(abs, log_z[-2:]))
-        return is_overtaken or min([*accumulate(quartic)][-4:]) > 0
+
+        def terms(power: int, temperature: float) -> list[float]:
+            return [float(phi[k, power, 0]) / temperature**k for k in range(self.order + 1)]
+
+        def is_ordered(temperature: float) -> bool:
+            log_z, bonds = terms(0, temperature), terms(2, temperature)[1]  # Φ_1 is bonds × m².
+            return least_log_partition(self.spin, bonds) > sum(log_z) + max(map(abs, log_z[-2:]))
+
+        is_abrupt = min(accumulate(terms(4, found.value))) > 0
+        return is_ordered(found.value + (0 if is_abrupt else found.spread))
 
     @cached_property
     def _divergence(self) -> CriticalPoint | None:

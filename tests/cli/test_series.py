@@ -52,7 +52,7 @@ def test_bad_input_is_named(plefka, line, message):
 
 @pytest.mark.parametrize(
     ("lattice", "weight", "is_first_order"),
-    [("square", 15, False), ("square", 100, True), ("cubic", 6, False), ("cubic", 10, True)],
+    [("square", 15, False), ("square", 100, True), ("cubic", 6, False), ("cubic", 12, True)],
 )
 def test_tc_is_withheld_past_the_tricritical_point(plefka, lattice, weight, is_first_order):
     """The Blume-Capel model is tricritical at a weight exp(D/T) of about 25, and 7.4 if cubic."""

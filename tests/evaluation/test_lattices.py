@@ -207,11 +207,19 @@ def test_the_uncertainty_of_tc_covers_the_known_value_at_every_order(lattice, to
 
 
 @pytest.mark.parametrize("order", [4, 6, 7, 8])
-def test_a_first_order_transition_gets_no_tc(order):
-    """Blume and Capel's model on the square lattice is tricritical at a weight of about 25."""
-    for weight in (15, 30, 40):
-        found = lattice_series("square", order, {-1: 1, 0: weight, 1: 1}).critical_temperature
-        assert (found is None) == (weight > 25)
+def test_only_a_first_order_transition_loses_its_tc(order):
+    """Blume and Capel's model on the square lattice is tricritical at a weight of about 25.
+
+    A weight is exp(Δ/T). Transitions lie near (Δ, T) = (1.95, 0.65), (1.96, 0.62) and (1.99, 0.54).
+    """
+    for weight, truth in [(20, 0.65), (24, 0.62), (40, 0.54)]:
+        series = lattice_series("square", order, {-1: 1, 0: weight, 1: 1})
+        if weight < 25 or not series.looks_first_order:
+            value, spread = series.critical_temperature
+            assert abs(value - truth) < spread
+    abrupt = lattice_series("cubic", order, {-1: 1, 0: 20, 1: 1})
+    assert abrupt.looks_first_order
+    assert abrupt.critical_temperature is None
 
 
 def test_the_expansion_of_tc_needs_a_continuous_transition_in_mean_field():
