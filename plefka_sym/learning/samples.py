@@ -21,9 +21,11 @@ from plefka_sym.models.labelled import Sites
 from plefka_sym.priors.parameters import reals
 
 MOST_STATES, MOST_FEATURES = 64, 12_000
+"""A state's number must fit in a byte, and the features' covariance in about a gigabyte."""
 _WHOLE_POPULATION = 1e12
 """The number of samples that a complete table of probabilities counts as."""
 _ENTRIES_AT_ONCE = 1 << 23
+"""A block of features then takes 64 MB at most."""
 _DOUBLE_PRECISION_WORK = 1e8
 """The M D² up to which single precision would save nothing."""
 _SINGLE_PRECISION_SAMPLES = 1e5
@@ -92,7 +94,7 @@ class Samples:
     def weighted(self, weights: Any) -> Samples:
         """Take weights for counts, or work out the counts that smaller numbers stand for.
 
-        Rows that repeat are no table of frequencies. Their weights are those of importance
+        Weights that are no table of frequencies of distinct rows are those of importance
         sampling, under which a mean is as noisy as that of (Σw)²/Σw² plain samples.
         """
         w = reals(weights, "weights", "at least 0")
@@ -105,20 +107,14 @@ class Samples:
         configurations = np.prod([float(len(x)) for x in self.sites.states[:64]])
         is_table = len(np.unique(self.codes, axis=0)) == len(w)
         are_frequencies = is_table and abs(w.sum() - 1) <= ROUNDING
-        effective = 1 / np.sum((w / w.sum()) ** 2)
         if are_frequencies and len(w) == configurations:
             w, meaning = w * _WHOLE_POPULATION, "the exact distribution"
         elif are_frequencies and (counts := _counts(w)) is not None:
             w, meaning = counts, f"{counts.sum():,.0f} samples"
-        elif not is_table:
-            w = w * (effective / w.sum())
-            meaning = f"{effective:,.0f} samples, which is their effective number"
         else:
-            raise InputError(
-                "the weights are all below 1, and do not say how many samples there are; scale "
-                "them to sum to that number or, if they are importance weights, to their "
-                f"effective number, {effective:,.0f}"
-            )
+            effective = 1 / np.sum((w / w.sum()) ** 2)
+            w = w / w.sum() * effective
+            meaning = f"{effective:,.0f} samples, which is their effective number"
         remark = f"The weights are all below 1, and were taken for {meaning}. If not, give counts."
         return replace(self, weights=w, remarks=(*self.remarks, remark))
 

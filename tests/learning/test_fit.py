@@ -223,6 +223,12 @@ def test_importance_weights_count_as_their_effective_number():
         assert model.J[0, 1] == pytest.approx(np.log(3), abs=0.1)
 
 
+def test_importance_weights_need_no_row_to_repeat():
+    rng = np.random.default_rng(0)
+    X, w = rng.choice([-1, 1], (500, 30)), softmax(0.3 * rng.normal(size=500))
+    assert ps.fit(X, weights=w).weights.sum() == pytest.approx(500 / np.exp(0.09), rel=0.02)
+
+
 def test_every_spelling_of_the_data():
     bits = drawn(*spins((0, 1))[2:], 400)
     frame = pd.DataFrame(np.where(bits, "yes", "no"), columns=[*"abcdefg"])
@@ -294,7 +300,6 @@ def test_fewer_samples_than_sites(method, q):
         ([[0, 1], [1]], {}, "sample 1 has 1 sites"),
         (np.eye(3), {"weights": [1, -1, 1]}, r"weights\[1\] is -1"),
         (np.eye(3), {"weights": [1, 1]}, "2 weights do not fit 3"),
-        (np.eye(3), {"weights": softmax([0, 1, 2])}, "do not say how many samples"),
         (np.eye(3), {"states": [-1, 1]}, "row 0 has 0.0 in column 1"),
         ([[0, 1], [1, "x"], [np.nan, 0]], {}, "row 2 has no value"),
         (np.ma.masked_equal([[0, 1], [9, 0]], 9), {}, "row 1 has no value"),
