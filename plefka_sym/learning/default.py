@@ -16,6 +16,10 @@ _EXACT_AT_ONCE = 18
 """Up to this many spins, the exact answer takes about a tenth of a second."""
 _ROUNDING = 1e-8
 """Of the largest coupling. It allows for the digits that inverting a covariance loses."""
+_WEAKEST = 1e-8
+"""The least norm of J that an error is measured against. Below it, J is mostly rounding."""
+_NO_COUPLING = 1e-16
+"""A coupling, which has no unit, that changes no probability in double precision."""
 _ROUGHLY: dict[str, Any] = {"accuracy": 0.1, "budget": 1e10}
 """Enough to tell which closed form is the best start."""
 
@@ -85,11 +89,11 @@ def _for_categories(moments: Moments) -> list[Choice]:
 
 
 def _share(part: Array, whole: Array) -> float:
-    return float(np.linalg.norm(part) / (np.linalg.norm(whole) + _ROUNDING))
+    return float(np.linalg.norm(part) / (np.linalg.norm(whole) + _WEAKEST))
 
 
 def _is_forest(J: Array) -> bool:
-    is_edge = np.abs(J) > _ROUNDING * np.abs(J).max() + _ROUNDING**2
+    is_edge = np.abs(J) > _ROUNDING * np.abs(J).max() + _NO_COUPLING
     if (edges := np.count_nonzero(is_edge) // 2) >= len(J):
         return False
     from scipy.sparse.csgraph import connected_components

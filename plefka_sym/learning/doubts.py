@@ -15,7 +15,9 @@ from plefka_sym.learning.samples import Samples
 from plefka_sym.matrices import Array
 
 _SHOWN = 4
+"""As many examples as fit in one sentence of a note."""
 _FAIR_AGREEMENT = 0.3
+"""Of the norm of J. Approximations that differ by more do not support even a rough reading."""
 
 
 def unseen(samples: Samples) -> Array:

@@ -17,6 +17,7 @@ MOST_SPINS = 24
 _BITS_AT_ONCE = 5
 """A product with a matrix of this many bits is about as quick as a pass through the memory."""
 _NEWTON_STEPS = 100
+"""A guard only: the problem is convex, so Newton's method needs far fewer if it has a solution."""
 _ROUNDING, _MATCHED = 1e-13, 1e-11
 """Of the entropy, and of a moment."""
 

@@ -23,6 +23,7 @@ from plefka_sym.priors.parameters import Seed, reals
 from plefka_sym.progress import countdown, progress_bar
 
 _FOLDS = 5
+"""Each refit keeps four fifths of the data, and so is nearly as good as the whole fit."""
 
 
 def fit(

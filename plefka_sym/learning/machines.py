@@ -24,9 +24,11 @@ from plefka_sym.solvers.solving import solve
 _DECAY = 3e-4
 """Of the weights. It keeps them where the series still has states."""
 _MOMENTUM, _MEMORY = 0.9, 0.99
+"""Adam's decay rates: the slope is averaged over 10 updates, and its square over 100."""
 _USUAL_RATE = 3.2
 """The first step of a weight, times the root of their number."""
 _USUAL_UPDATES, _FEWEST_EPOCHS = 1000, 10
+"""By default, small data get enough updates to settle, and large data are seen several times."""
 _LOG_Z_ERROR = 0.005
 """Allowed for each visible unit: under 1% of the log likelihood of a fair coin."""
 

@@ -17,6 +17,7 @@ from plefka_sym.errors import ConvergenceError
 from plefka_sym.learning.moments import Fit, Moments, as_blocks, without_own_blocks
 from plefka_sym.matrices import Array
 from plefka_sym.models.labelled import Labelled, Sites
+from plefka_sym.priors.cumulants import normalise
 from plefka_sym.progress import Show
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND
 from plefka_sym.solvers.job import Budget
@@ -32,9 +33,11 @@ _LEAST_GROWTH, _MOST_GROWTH = 1.25, 4
 _LEAST_SHARE, _LONGEST = 0.25, 0.5
 """A change is trusted while this share of the rows still count, and no coupling moves further."""
 _USUAL_PASSES, _MOST_PASSES = 10, 200
+"""Over the rows, in one round: what the budget plans for, and where a stalled search is cut off."""
 _SETTLED = 0.02
 """Of the noise in the draws' moments: the gap at which they count as matched."""
 _ROWS_AT_ONCE = 1 << 12
+"""Enough for fast products, and few enough that the temporary copies stay small."""
 
 
 class _Change(NamedTuple):
@@ -113,7 +116,7 @@ def _rows(
         states = np.eye(width) if width > 1 else np.array([-1.0, 1.0])
         x = states[np.indices(shape).reshape(len(shape), -1).T].reshape(-1, len(moments.mean))
         return x, np.sum(x @ found[0] * x, axis=1) / 2 + x @ found[1]
-    from plefka_sym.learning.draws import Draws
+    from plefka_sym.solvers.sampling.draws import Draws
 
     draws = Draws(model_of(moments, found), budget, rng)
     budget.spend(draws.cost(count))
@@ -171,7 +174,7 @@ class _Reweighting:
 
     def _surprise(self, x: Array) -> tuple[float, Array]:
         self._tilts = self._tilted(x)
-        log_z, p = _normalised(self._logs + self._tilts)
+        log_z, p = normalise(self._logs + self._tilts)
         first, second = np.zeros(self._size), -np.eye(self._size)
         for n, y in enumerate(self._chunks):
             roots = np.sqrt(p[n * _ROWS_AT_ONCE :][: len(y)]).astype(y.dtype)
@@ -180,11 +183,11 @@ class _Reweighting:
             second += scaled.T @ scaled
         slope = np.append(second / np.sqrt(2), first)
         self._is_matched = bool(np.linalg.norm(slope) <= self._gap)
-        return log_z - self._parts(x)[0].trace() / 2, slope
+        return float(log_z - self._parts(x)[0].trace() / 2), slope
 
     def _is_trusted(self, x: Array) -> bool:
         """Whether the rows can speak for the model that the last tilts lead to."""
-        p = _normalised(self._tilts.astype(float))[1]
+        p = normalise(self._tilts.astype(float))[1]
         is_near = np.abs(self._in_features(x)[0]).max() <= _LONGEST
         return not self._is_sample or bool(is_near and len(p) * (p @ p) <= 1 / _LEAST_SHARE)
 
@@ -195,8 +198,3 @@ class _Reweighting:
         # The square of a spin is 1, and that of an indicator is itself.
         h += J.diagonal() / 2 * (width > 1)
         return without_own_blocks(J, width), h
-
-
-def _normalised(logs: Array) -> tuple[float, Array]:
-    weights = np.exp(logs - logs.max())
-    return float(logs.max() + np.log(weights.sum())), weights / weights.sum()

@@ -26,15 +26,25 @@ from plefka_sym.matrices import Array
 _COLUMNS = 512
 """The features that are regressed together: enough for fast products, and few for the memory."""
 _SPARSE_WIDTH = 8
+"""From this many states on, a site's indicators are mostly 0, and sparse products cost less."""
 _TOLERANCE = 0.01
 """A site is done when the step that is left has this share of the variance of its noise."""
-_MEMORY, _MOST_STEPS = 6, 3000
-_LEAST_PENALTY, _SETTLED = 1e-3, 0.1
+_MEMORY = 6
+"""The steps that L-BFGS remembers. Each takes two copies of the couplings."""
+_MOST_STEPS = 3000
+"""Hundreds of times the usual number: couplings that still move then are running away."""
+_LEAST_PENALTY = 1e-3
+"""It keeps a coupling finite where one site predicts another without fail."""
+_SETTLED = 0.1
+"""A penalty is learned once its log moves less than this, which hardly changes the couplings."""
 _LEAST_FIRST_PENALTY, _FASTEST_FALL = 100, 4
 """A penalty is learned from above, since the first steps overshoot and would talk it down."""
 _ENTRIES_AT_ONCE = 1 << 19
+"""Of the fields, so that the several passes over them stay in the processor's cache."""
 _NO_OVERFLOW = 60
+"""Up to this field, exp needs no shift: single precision overflows at 88."""
 _USUAL_STEPS = 12
+"""What a fit is expected to take, for estimating its cost beforehand."""
 
 
 def cost(samples: Samples) -> float:

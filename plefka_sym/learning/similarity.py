@@ -9,6 +9,7 @@ from plefka_sym.matrices import Array
 IDENTITY = 0.8
 """Sequences that agree in this share of their columns are near copies (Morcos et al. 2011)."""
 _PAIRS_AT_ONCE = 1 << 15
+"""Their distances stay in the processor's cache while the columns are added up."""
 
 
 def similarity_weights(codes: Array) -> Array:

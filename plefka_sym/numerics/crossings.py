@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.errors import ConvergenceError
 from plefka_sym.numerics import Array
 from plefka_sym.numerics.peaks import REACH, LogLikelihood
+from plefka_sym.numerics.roots import find_root
 
 _GRID = np.linspace(-REACH, REACH, 24) + 0.1
 """In units of √V, and off centre so that no point is a round number. Residuals vary slowly."""
-_STEPS = 60
-"""Enough for false position to reach rounding, even where it is no faster than bisection."""
 _BESIDE = 1e-4
 """In units of √V: a peak that has not fallen off at this distance is found by the scan too."""
 _STANDS_OUT = 1e-6
@@ -48,26 +48,27 @@ def crossings(
 
 
 def _zeros(raw: LogLikelihood, y: Array, step: Any, count: int, z: Array, values: Array) -> Array:
-    """Close in on the zero of each residual between two rows of z, by the Illinois method.
+    """Close in on the zero of each residual between two rows of z.
 
     A formula that branches on its arguments may take other steps here, which ends the search.
     """
-    active = np.arange(len(y))
-    for _ in range(_STEPS):
-        (old, new), (before, now) = z[:, active], values[:, active]
-        guess = new - now * (new - old) / (now - before)
-        moves = abs(guess - new) > 4 * np.finfo(float).eps * abs(new)
-        active, guess = active[moves], guess[moves]
-        if not active.size:
-            break
-        found = _residuals(raw, y[active, None], guess[:, None])
+    signs = np.sign(values[1])
+    last: Array = z[0].copy()
+    latest: Array = signs * values[0]
+
+    def rising(x: Array) -> Array:
+        moved = np.flatnonzero(x != last)
+        last[:], found = x, _residuals(raw, y[moved, None], x[moved, None])
         if len(found) != count:
-            break
-        value = found[step[active], np.arange(len(active)), 0]
-        flips = value * values[1, active] < 0
-        z[:, active] = np.where(flips, z[1, active], z[0, active]), guess
-        values[:, active] = np.where(flips, values[1, active], values[0, active] / 2), value
-    return np.asarray(z[1])
+            return np.zeros(len(x))
+        latest[moved] = signs[moved] * found[step[moved], np.arange(len(moved)), 0]
+        return latest.copy()
+
+    ends, rounding = (latest.copy(), abs(values[1])), np.spacing(np.min(z[1] - z[0], initial=1))
+    try:
+        return find_root(rising, z[0], z[1], values=ends, atol=rounding)
+    except ConvergenceError:  # A multiple zero is approached slowly, but is close by now.
+        return last
 
 
 def _residuals(raw: LogLikelihood, y: Array, z: Array) -> Array:

@@ -22,6 +22,7 @@ _COARSEST = 128  # steps of a scan whose peaks the quadrature's own nodes cannot
 _LEAST, _BLOCK, _MOST = 512, 2**18, 2**21  # steps: for one observation, in a first scan, for one
 _BUDGET = 2**26  # steps of a scan over all observations, which take a few seconds
 _ZOOMS = 10
+"""Each is fourfold, so together they place a peak to a millionth of the scan's step."""
 _WINDOW = np.arange(-16, 17)
 _REMEDY = "give Likelihood the places of its peaks, as peaks=lambda y: z, or [] for none"
 

@@ -17,6 +17,7 @@ Features = Iterable[tuple[ArrayLike, ArrayLike]]
 #: Panel edges in standard deviations. The outer ones cover exponential tails.
 STEPS = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.25, 9.0, 13.0, 20.0, 36.0)
 ARC_SIZE = 512
+"""Nodes for a law's density: ample for a smooth one, and few enough to sum for every argument."""
 
 
 @cache

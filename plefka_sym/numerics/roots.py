@@ -12,6 +12,7 @@ from plefka_sym.errors import ConvergenceError
 from plefka_sym.numerics import Array
 
 _STEPS = 200
+"""A guard only: bisection alone would narrow a bracket by 60 digits in as many steps."""
 HORIZON = 1e7
 """In units of a problem's own scale, where a search calls its argument infinite."""
 

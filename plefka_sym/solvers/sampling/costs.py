@@ -16,6 +16,7 @@ LADDERS = 16
 # In operations of a matrix product, as measured.
 _PER_STATE, _PER_PIECE, _PER_LISTED, _PER_DENSE, _PER_ROW = 12, 900, 2.5, 0.7, 100
 _PER_MEASURED_STATE, _PER_MEASURED_PIECE = 70, 1500
+"""The same for averaging a site, which takes its whole law and not one draw."""
 
 
 def _pieces(model: Model) -> int:

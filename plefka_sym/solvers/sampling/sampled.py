@@ -19,6 +19,7 @@ _CONFIDENCE = 0.85
 _BRIDGED = 3
 """Rungs overlap enough while half of their step, times that of their log weights, is below this."""
 _PATTERNS = 128
+"""Random signs for the ladders' deviations: enough to place that quantile of the largest one."""
 _MOST_KEPT = 1 << 12, 1 << 23
 """The most configurations, and entries of them, that are kept for the covariance."""
 

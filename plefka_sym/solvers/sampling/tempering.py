@@ -15,17 +15,20 @@ from plefka_sym.solvers.sampling.sampled import Stretch
 from plefka_sym.solvers.sampling.system import System
 
 _THREADS = 2
+"""Fixed, so that a seed gives the same result on any number of cores."""
 _SPACING = 1.2
 """Between rungs, in standard deviations of the log weight: about 40% of exchanges succeed."""
 _WIDEST_GAP = 4 * _SPACING**2
 _LONGEST_STEP = 0.15
 """In t. The spread at one rung does not announce a transition beyond it."""
 _MOST_RUNGS = 100
+"""It bounds the memory, and the time that a replica takes to diffuse along its ladder."""
 _SETTLING, _TRIAL = 6, 32
 """Sweeps: on each new rung, and to see whether chains forget where they started."""
 _FORGOTTEN = 0.2
 """The most by which chains that have may differ: a variance of a site's mean, over its spread²."""
 _MOST_JUMPS = 16
+"""Each one more makes the others be tried less often."""
 _RECORDED = 1 << 17
 """Entries of one record: few enough to stay in the processor's cache."""
 _NO_FIELD = 1e-30  # An r that leaves a forbidden state forbidden.
@@ -78,29 +81,29 @@ class Tempering:
             r += np.linspace(1, _NO_FIELD, count + 1)[1:].tolist()
             is_used[:symmetries] = True
         self.t, self.active = np.array(t[: target + 1]), len(t) - first
-        self._groups = [
+        self.groups = [
             system.ladders(np.hstack(own), t, r, target, first, self._jumps[is_used])
             for own in zip(*(np.hsplit(rung, _THREADS) for rung in x), strict=True)
         ]
-        stride, jumping = self._groups[0].stride, 0.7 * self.active * is_used.any()
+        stride, jumping = self.groups[0].stride, 0.7 * self.active * is_used.any()
         self.round_cost = self._sweep * (self.active + first / IDLE_PERIOD + jumping / stride)
         self.round_cost += LADDERS * system.measuring_cost / stride
 
     def run(self, rounds: int) -> Stretch:
         """Run about this many more rounds, and return the sums over the last three quarters."""
-        count = -(-rounds // self._groups[0].stride)
+        count = -(-rounds // self.groups[0].stride)
         with ThreadPoolExecutor(_THREADS) as pool:
             new = Stretch.beside(
                 pool.map(
                     functools.partial(self._measured, count),
-                    self._groups,
+                    self.groups,
                     self._rng.spawn(_THREADS),
                 )
             )
         # Stretches are joined until the run has doubled, so that few are held.
         if self._stretches and self.rounds < 2 * self._stretches[-1].start:
             new = self._stretches.pop().then(new)
-        self.rounds += count * self._groups[0].stride
+        self.rounds += count * self.groups[0].stride
         self._stretches.append(new)
         while len(self._stretches) > 1 and 4 * self._stretches[1].start <= self.rounds:
             self._stretches.pop(0)

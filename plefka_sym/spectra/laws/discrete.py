@@ -12,6 +12,7 @@ from plefka_sym.spectra.laws.subordination import Complex
 from plefka_sym.spectra.scalars import Array
 
 _STEPS = 200
+"""A guard only: Newton's method converges monotonically here."""
 _BLOCK = 2**20  # entries of the largest temporary array
 
 

@@ -89,7 +89,7 @@ class FromR(Transformed):
         nodes, states = np.linalg.eigh(basis.T @ (gram * (R[:, None] + x * slopes)) @ basis)
         return np.clip(nodes + mean, low, high), (gram[0] @ basis @ states) ** 2
 
-    def _quantile(self, p: Array) -> Array:
+    def quantile(self, p: Array) -> Array:
         if self.edges[0] == self.edges[1]:
             return np.full(p.shape, self.edges[0])
         points, shares = self._distribution
@@ -104,7 +104,7 @@ class FromR(Transformed):
         parts = self._summands()
         means = np.array([float(part.cumulants(1)[0]) for part in parts])
         with np.errstate(invalid="ignore"):
-            return 1 / reciprocal_stieltjes([p._tangent for p in parts], means, self.edges, z)
+            return 1 / reciprocal_stieltjes([p.tangent for p in parts], means, self.edges, z)
 
     def _complex_stieltjes(self, z: Complex) -> Complex:
         S = self._followed(z)

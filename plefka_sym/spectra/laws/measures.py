@@ -91,7 +91,7 @@ class Atoms(_Tabulated):
     def _covers(self, z: Array) -> Any:
         return np.isin(z, self._rule[0])
 
-    def _quantile(self, p: Array) -> Array:
+    def quantile(self, p: Array) -> Array:
         return step_quantile(*self._rule, p)
 
     def _resolvent(self, z: Complex) -> tuple[Complex, Complex]:

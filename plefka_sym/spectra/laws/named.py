@@ -169,7 +169,7 @@ class Uniform(Law):
     def _quadrature(self) -> tuple[Array, Array]:
         return arc_rule(*self.edges)
 
-    def _quantile(self, p: Array) -> Array:
+    def quantile(self, p: Array) -> Array:
         return float(self._centre) + float(self._half) * (2 * p - 1)
 
     def _resolvent(self, z: Complex) -> tuple[Complex, Complex]:

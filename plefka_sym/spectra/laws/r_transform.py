@@ -82,7 +82,7 @@ class RTransform(Law, FromR):
         if not is_stieltjes(z[np.isfinite(S)], S[np.isfinite(S)]):
             return False
         try:
-            self._quantile(np.zeros(0))
+            self.quantile(np.zeros(0))
         except ConvergenceError:  # Mass is missing, so S has a branch point below that line.
             return False
         except InputError:  # A cut of the formula is in the way, which says nothing of the law.
@@ -98,10 +98,10 @@ class RTransform(Law, FromR):
     def _summands(self) -> list[Law]:
         return [self._atoms or self]
 
-    def _quantile(self, p: Array) -> Array:
-        return self._atoms._quantile(p) if self._atoms else super()._quantile(p)
+    def quantile(self, p: Array) -> Array:
+        return self._atoms.quantile(p) if self._atoms else super().quantile(p)
 
-    def _tangent(self, F: Complex, omega: Complex) -> Point:
+    def tangent(self, F: Complex, omega: Complex) -> Point:
         series, radius = self._taylor
         step = np.minimum(1e-8 * (1 + 1 / abs(F * self._scale)), 1e-3)  # R is flat at large x
         x = (1 + np.outer([0, 1, -1], step)) / F

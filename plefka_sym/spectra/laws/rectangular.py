@@ -165,7 +165,7 @@ class RectangularLaw(BaseLaw):
 
     def _sample(self, rows: int, n: int, rng: np.random.Generator) -> Array:
         rank, share = min(rows, n), min(float(self.alpha), 1)
-        values = NUMERIC.sqrt(self.gram._quantile(1 - share * (np.arange(rank) + 0.5) / rank))
+        values = NUMERIC.sqrt(self.gram.quantile(1 - share * (np.arange(rank) + 0.5) / rank))
         return rotate_both_sides(values, (rows, n), rng=rng)
 
 

@@ -120,8 +120,8 @@ class Affine(Law):
         nodes, weights = self.law.quadrature()
         return float(self.scale) * nodes + float(self.shift), weights
 
-    def _quantile(self, p: Array) -> Array:
-        values = self.law._quantile(p if self.scale > 0 else 1 - p)
+    def quantile(self, p: Array) -> Array:
+        values = self.law.quantile(p if self.scale > 0 else 1 - p)
         return float(self.scale) * values + float(self.shift)
 
     def _cumulants(self, n: int) -> list[Scalar]:
@@ -130,15 +130,15 @@ class Affine(Law):
 
     def _complex_stieltjes(self, z: Complex) -> Complex:
         a = float(self.scale)
-        return np.asarray(self.law._at_complex((z - float(self.shift)) / a) / a)
+        return np.asarray(self.law.stieltjes((z - float(self.shift)) / a) / a)
 
     def _summands(self) -> list[Law]:
         parts = enumerate(self.law._summands())
         return [Affine(part, self.scale, 0 if k else self.shift) for k, part in parts]
 
-    def _tangent(self, F: Complex, omega: Complex) -> Point:
+    def tangent(self, F: Complex, omega: Complex) -> Point:
         a, b = float(self.scale), float(self.shift)
-        F, omega, slope, R, R_slope = self.law._tangent(F / a, (omega - b) / a)
+        F, omega, slope, R, R_slope = self.law.tangent(F / a, (omega - b) / a)
         return Point(a * F, a * omega + b, slope, a * R + b, R_slope)
 
     def _covers(self, z: Array) -> Any:

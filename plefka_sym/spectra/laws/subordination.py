@@ -33,7 +33,9 @@ Tangent: TypeAlias = Callable[[Complex, Complex], Point]
 """From a guess at F and ω, a point of the curve nearby."""
 
 _NEWTON_STEPS = 6
+"""From a good start they reach rounding. A point that needs more takes a shorter step down."""
 _DESCENTS = 400
+"""A guard against endless retries: far more steps than it takes to come down to the real axis."""
 _SCOUTS = 128
 """So few points cost no more together than one does, so all of them come down from above."""
 _CELLS, _PARTS = 64, 8  # of the first grid, and of each cell that is split

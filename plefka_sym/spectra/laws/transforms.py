@@ -122,7 +122,7 @@ class Transformed(BaseLaw):
     def eigenvalues(self, n: int) -> Array:
         """Return n sorted eigenvalues that follow the law: its quantiles at (i − ½)/n."""
         self.need_numbers("a list of eigenvalues")
-        return self._quantile((np.arange(whole_number(n, "n", 1)) + 0.5) / n)
+        return self.quantile((np.arange(whole_number(n, "n", 1)) + 0.5) / n)
 
     def sample(self, n: int, *, rng: Any = None, group: str = "orthogonal") -> NDArray[Any]:
         """Return an n × n matrix O D O†, with O Haar distributed and D from `eigenvalues`.
@@ -160,7 +160,7 @@ class Transformed(BaseLaw):
         low, high = (np.where(is_atom, nodes, ends) for ends in (bounds[:-1], bounds[1:]))
         return cell_resolvent(low, high, weights, z)
 
-    def _tangent(self, F: Complex, omega: Complex) -> Point:
+    def tangent(self, F: Complex, omega: Complex) -> Point:
         """A point of the curve F = 1/S(ω) near the given one. Far away, R is its series."""
         S, derivative = self._resolvent(omega)
         series, slope = self._series, -(S**2) / derivative
@@ -216,8 +216,11 @@ class Transformed(BaseLaw):
         """Where `_stieltjes` has no value."""
         return (self.edges[0] < z) & (z < self.edges[1])
 
-    def _quantile(self, p: Array) -> Array:
-        """Spread each node's weight towards its neighbours, except for an atom on an edge."""
+    def quantile(self, p: Array) -> Array:
+        """Return the eigenvalue below which each share p of them lies.
+
+        Each node's weight is spread towards its neighbours, except for an atom on an edge.
+        """
         nodes, weights = self._rule
         half = np.where(np.isin(nodes, self.edges), weights / 2, 0)
         levels = (np.cumsum(weights) - weights / 2)[:, None] + np.outer(half, [-1, 1])

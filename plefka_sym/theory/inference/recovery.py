@@ -21,6 +21,7 @@ from plefka_sym.theory.inference.halves import Denoiser, Observer
 from plefka_sym.theory.inputs import summary
 
 _SCAN = 120
+"""Values of α, solved together to bracket the thresholds: 4% apart if they span two decades."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,6 +16,7 @@ from plefka_sym.theory.replicas.ensemble import Ensemble
 from plefka_sym.theory.replicas.symmetric import ReplicaSymmetric, Saddle, Solution, reported
 
 SMALLEST_BLOCK = 1e-5
+"""The free entropy holds differences divided by x, so it has lost five digits here."""
 _FLAT = 1e-3
 """So near a continuous transition in κ, the branch may be lost in rounding before its optimum."""
 _CLOSE = 1e-2
@@ -135,6 +136,7 @@ class _Blocks:
             second_moment=q1 + v,
             at_number=at_number,
             order=reported(model, self.order),
+            coordinates=tuple(self.order.tolist()),
             q0=q0,
             q1=q1,
             block_size=x,
@@ -149,7 +151,7 @@ def _is_broken(model: Ensemble, v: float, split: float) -> bool:
 
 def _unbroken(model: Ensemble, symmetric: ReplicaSymmetric, x: float) -> OneStep:
     y = np.array([symmetric.variance, symmetric.overlap, 0])
-    return _Blocks(model, y, symmetric.order.vector, x).describe()
+    return _Blocks(model, y, symmetric.vector, x).describe()
 
 
 def clusters(model: Ensemble, symmetric: ReplicaSymmetric) -> OneStep:
@@ -157,7 +159,7 @@ def clusters(model: Ensemble, symmetric: ReplicaSymmetric) -> OneStep:
 
     def blocks(v: float) -> _Blocks:
         y = np.array([v, symmetric.overlap, symmetric.variance - v])
-        return _Blocks(model, y, symmetric.order.vector, 1.0)
+        return _Blocks(model, y, symmetric.vector, 1.0)
 
     def is_broken(v: float) -> bool:
         return _is_broken(model, v, symmetric.variance - v)
@@ -180,8 +182,8 @@ def _follow(model: Ensemble, start: OneStep, x: float) -> OneStep | None:
     """Return the broken solution at x that ``start`` leads to, if there is one."""
     # Without a field q0 = 0 is a solution, which costs one node, and stands unless it is unstable.
     # So is M = 0, which `_ordered` tests once x is known.
-    y = np.append([start.variance, start.q0, start.q1 - start.q0], model.pack(start.order.vector))
-    mask = np.array([True, start.q0 > 0, True] + [any(start.order)] * len(start.order.vector))
+    y = np.append([start.variance, start.q0, start.q1 - start.q0], model.pack(start.vector))
+    mask = np.array([True, start.q0 > 0, True] + [any(start.order)] * len(start.vector))
 
     def blocks(y: Array) -> _Blocks:
         return _Blocks(model, y[:3], model.unpack(y[3:]), x)
@@ -209,7 +211,7 @@ def _seed(model: Ensemble, symmetric: ReplicaSymmetric) -> OneStep:
     well above that x, which may be far below 1.
     """
     v, q = symmetric.variance, symmetric.overlap
-    cavity = model.cavity(a := -model.reaction(v), q, v, symmetric.order.vector)
+    cavity = model.cavity(a := -model.reaction(v), q, v, symmetric.vector)
     _, _, f2, f3 = model.prior.tilted(a, cavity.fields, 3)
     x = float(np.clip(2 * (cavity.weights @ f3**2) / (cavity.weights @ f2**3), SMALLEST_BLOCK, 1))
     split = v * min((symmetric.at_number - 1) / x, 0.5)
@@ -250,9 +252,14 @@ def _ordered(model: Ensemble, glass: OneStep) -> OneStep | None:
     lead = directions[:, -1]
     lead *= np.copysign(0.3 * split**0.5, lead @ model.J.shown[:, 0])
     q0 = max(glass.q0, 0.1 * split)
-    found = _follow(model, replace(glass, q0=q0, q1=q0 + split, order=reported(model, lead)), x)
-    if found and found.order.vector @ lead < 0:  # a long step has crossed to the mirror image
-        return _follow(model, replace(found, order=reported(model, -found.order.vector)), x)
+
+    def follow(start: OneStep, order: Array) -> OneStep | None:
+        start = replace(start, order=reported(model, order), coordinates=tuple(order))
+        return _follow(model, start, x)
+
+    found = follow(replace(glass, q0=q0, q1=q0 + split), lead)
+    if found and found.vector @ lead < 0:  # a long step has crossed to the mirror image
+        return follow(found, -found.vector)
     return found
 
 

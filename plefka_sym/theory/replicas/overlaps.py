@@ -17,6 +17,7 @@ from plefka_sym.theory.inputs import dense, has_bias, number, shared_prior, summ
 from plefka_sym.theory.planted import undirected_law
 
 MAX_REPLICAS = 12
+"""Their joint states are all listed, which doubles the work with each Ising replica."""
 MAX_STATES = 2**MAX_REPLICAS
 
 

@@ -19,12 +19,6 @@ _JACOBIANS = 8
 """About the fewest that `settle` takes."""
 
 
-class Order(tuple[float, ...]):
-    """The order along the directions that the user knows, and the ``vector`` M that it shows."""
-
-    vector: Array
-
-
 @dataclass(frozen=True, repr=False)
 class Saddle:
     """What every solution of the replica equations has. All of it is per site.
@@ -42,6 +36,8 @@ class Saddle:
         The de Almeida-Thouless number κ. The solution is locally stable when κ < 1.
     order : tuple of float
         u·m/N for each planted direction u, scaled to a mean square of 1.
+    coordinates : tuple of float
+        The same order M in the orthonormal basis of the equations, from which a search can go on.
     """
 
     verdict: str
@@ -53,7 +49,13 @@ class Saddle:
     variance: float
     second_moment: float
     at_number: float
-    order: Order
+    order: tuple[float, ...]
+    coordinates: tuple[float, ...]
+
+    @property
+    def vector(self) -> Array:
+        """The `coordinates` as an array."""
+        return np.array(self.coordinates)
 
     @property
     def stable(self) -> bool:
@@ -165,12 +167,10 @@ def _iterated(update: Callable[[Array], Array], start: Array) -> Array:
     return start
 
 
-def reported(model: Ensemble, vector: Array) -> Order:
+def reported(model: Ensemble, vector: Array) -> tuple[float, ...]:
     """Return the order that M gives, without the search's residue."""
     along = vector @ model.J.shown
-    order = Order(np.where(abs(along) > 1e-8 * model.scale**0.5, along, 0.0).tolist())
-    order.vector = vector
-    return order
+    return tuple(np.where(abs(along) > 1e-8 * model.scale**0.5, along, 0.0).tolist())
 
 
 def _paramagnet(model: Ensemble, v: float) -> Array:
@@ -209,5 +209,6 @@ def _describe(model: Ensemble, q: float, v: float, order: Array) -> ReplicaSymme
         second_moment=q + v,
         at_number=at_number,
         order=reported(model, order),
+        coordinates=tuple(order.tolist()),
         overlap=q,
     )

@@ -21,18 +21,20 @@ _SWEEPS = 3
 """Between draws where chains mix freely. A further sweep costs far less than a further row."""
 
 
-class Draws(Tempering):
-    """A sampler that keeps the configurations, and not their averages."""
+class Draws:
+    """Runs the ladders that tempering lays out, and keeps configurations instead of averages."""
 
     def __init__(self, model: Model, budget: Budget, rng: np.random.Generator) -> None:
-        super().__init__(system_of(model), model.centre[None], budget.left, rng)
-        budget.spend(self.work)
-        self._groups = [x._replace(stride=max(x.stride, _SWEEPS)) for x in self._groups]
+        self._system, self._rng = system_of(model), rng
+        sampler = Tempering(self._system, model.centre[None], budget.left, rng)
+        budget.spend(sampler.work)
+        self._round_cost = sampler.round_cost
+        self._groups = [x._replace(stride=max(x.stride, _SWEEPS)) for x in sampler.groups]
 
     def cost(self, count: int) -> float:
         """Return the work in drawing about this many."""
         rounds = count / LADDERS * self._groups[0].stride * (1 + _DROPPED / _RECORDS)
-        return rounds * self.round_cost
+        return rounds * self._round_cost
 
     def features(self, count: int) -> Array:
         """Return the features of about this many, one in each row."""
@@ -44,8 +46,9 @@ class Draws(Tempering):
     def _records(self, length: int, ladders: Ladders, rng: np.random.Generator) -> list[Array]:
         rows = []
         for n in range(_DROPPED + _RECORDS):
-            ladders.energies[0] = self.system.energies(ladders.x.astype(float))  # Rounding adds up.
-            record = self.system.record(ladders, length)
-            self.system.mover(rng)(ladders, record, n * length * ladders.stride)
+            # Rounding adds up.
+            ladders.energies[0] = self._system.energies(ladders.x.astype(float))
+            record = self._system.record(ladders, length)
+            self._system.mover(rng)(ladders, record, n * length * ladders.stride)
             rows.append(record.x.reshape(-1, len(ladders.x)))
         return rows[_DROPPED:]
