@@ -9,7 +9,8 @@ from importlinter.cli import lint_imports
 ROOT = Path(__file__).parent.parent
 
 
-def test_no_package_imports_a_higher_layer():
+def test_no_package_imports_a_higher_layer(monkeypatch):
+    monkeypatch.setattr("logging.config.dictConfig", lambda config: None)  # It mutes our loggers.
     assert lint_imports(str(ROOT / "pyproject.toml"), no_cache=True) == 0
 
 
