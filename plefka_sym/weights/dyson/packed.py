@@ -103,24 +103,28 @@ class Polynomials:
     sites: Ints
     lengths: Ints
     """The number of terms of each polynomial."""
-    powers: Ints
-    """One row for each site of each term of each polynomial, and one column for each variable."""
+    codes: Ints
+    """For each site of each term of each polynomial, its row of ``site_powers``."""
     coefficients: Ints
+    site_powers: Ints
+    """The few monomials of one site that occur, with a column for each variable. The first is 1."""
 
     @classmethod
     def of(cls, terms: Monomials, count: int) -> Polynomials:
         """Pack ``count`` polynomials in the same number of sites."""
         _, size, width = terms.powers.shape
-        check_powers(terms.powers)
+        rows = np.concatenate([np.zeros((1, width), np.int8), terms.powers.reshape(-1, width)])
+        first, inverse = unique_rows(rows)
+        check_powers(site_powers := rows[np.sort(first)])
+        codes = np.argsort(np.argsort(first)).astype(np.min_scalar_type(len(first)))[inverse[1:]]
         lengths = np.bincount(terms.owner, minlength=count)
-        powers = terms.powers.reshape(-1, width)
-        return cls(np.full(count, size), lengths, powers, narrowed(terms.coefficients))
+        return cls(np.full(count, size), lengths, codes, narrowed(terms.coefficients), site_powers)
 
     @classmethod
     def empty(cls, width: int) -> Polynomials:
         """Return no polynomials, in ``width`` variables a site."""
         none = np.zeros(0, np.int64)
-        return cls(none, none, np.zeros((0, width), np.int8), none)
+        return cls(none, none, np.zeros(0, np.uint8), none, np.zeros((1, width), np.int8))
 
     @classmethod
     def joined(cls, parts: Iterable[Polynomials]) -> Polynomials:
@@ -128,27 +132,35 @@ class Polynomials:
 
         The result grows in place, so parts that are made on demand never take as much room again.
         """
-        parts = iter(parts)
-        wholes = [array.copy() for array in next(parts).arrays]
+        known: dict[bytes, int] = {}
+        wholes = [np.zeros(0, np.uint8) for _ in range(4)]
         for part in parts:
-            for n, array in enumerate(part.arrays):
+            numbers = [known.setdefault(x, len(known)) for x in as_keys(part.site_powers).tolist()]
+            codes = np.array(numbers, np.min_scalar_type(len(known)))[part.codes]
+            for n, array in enumerate((part.sites, part.lengths, codes, part.coefficients)):
                 whole = wholes[n] = wholes[n].astype(np.result_type(wholes[n], array), copy=False)
                 start = len(whole)
-                whole.resize((start + len(array), *whole.shape[1:]), refcheck=False)
+                whole.resize(start + len(array), refcheck=False)
                 whole[start:] = array
-        return cls(*wholes)
+        site_powers = np.frombuffer(b"".join(known), np.int8).reshape(len(known), -1)
+        return cls(wholes[0], wholes[1], wholes[2], wholes[3], site_powers)
 
     @property
-    def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
+    def arrays(self) -> tuple[Ints, ...]:
         """The fields, in order."""
-        return self.sites, self.lengths, self.powers, self.coefficients
+        return self.sites, self.lengths, self.codes, self.coefficients, self.site_powers
+
+    @property
+    def powers(self) -> Ints:
+        """A row for each site of each term of each polynomial, and a column for each variable."""
+        return self.site_powers.take(self.codes, axis=0)
 
     def __len__(self) -> int:
         return len(self.sites)
 
     @cached_property
     def _starts(self) -> tuple[Ints, Ints]:
-        """Where each polynomial begins in ``coefficients``, and in ``powers``."""
+        """Where each polynomial begins in ``coefficients``, and in ``codes``."""
         rows = self.lengths * self.sites
         return np.cumsum(self.lengths) - self.lengths, np.cumsum(rows) - rows
 
@@ -156,17 +168,16 @@ class Polynomials:
         """Return one polynomial's powers, of shape (terms, sites, variables), and coefficients."""
         length, size = self.lengths[number], self.sites[number]
         term, row = (starts[number] for starts in self._starts)
-        powers = self.powers[row : row + length * size].reshape(length, size, -1)
+        powers = self.site_powers[self.codes[row : row + length * size].reshape(length, size)]
         return powers, self.coefficients[term : term + length]
 
     def take(self, ids: Ints) -> Polynomials:
         """Return the polynomials ``ids``."""
         sites, lengths = self.sites[ids], self.lengths[ids]
         (owner, term), (block, row) = spread(lengths), spread(lengths * sites)
-        powers = self.powers.take(self._starts[1][ids][block] + row, axis=0)
-        return Polynomials(
-            sites, lengths, powers, self.coefficients[self._starts[0][ids][owner] + term]
-        )
+        codes = self.codes[self._starts[1][ids][block] + row]
+        coefficients = self.coefficients[self._starts[0][ids][owner] + term]
+        return Polynomials(sites, lengths, codes, coefficients, self.site_powers)
 
     def placed(self, ids: Ints, places: Ints) -> Monomials:
         """Unpack the polynomials ``ids``, with the site ``places[n, u]`` of the n-th on site u.
@@ -177,6 +188,5 @@ class Polynomials:
         chosen = ids[owner]
         row = self._starts[1][chosen] + term * self.sites[chosen]
         where = places.take(owner, axis=0)
-        powers = self.powers.take(row[:, None] + where, axis=0)
-        as_keys(powers.reshape(-1, powers.shape[2]))[np.flatnonzero(where < 0)] = b"\0"
+        powers = self.site_powers.take(self.codes.take(row[:, None] + where) * (where >= 0), axis=0)
         return Monomials(owner, powers, self.coefficients[self._starts[0][chosen] + term])

@@ -63,10 +63,10 @@ class Stages:
             batches, total = _batches(stacks), sum(map(len, stacks))
             shares = [len(skeletons) / total for (skeletons,) in batches]
             pieces = self._pieces(f"weigh{order}", _weigh, (self.sites, table), batches, shares)
-            before = len(table.weights.powers)
+            before = len(table.weights.codes)
             with closing(pieces):
                 table = table.extended(map(_unpacked, pieces))
-            self._forecast.finish_order(len(table.weights.powers) - before)
+            self._forecast.finish_order(len(table.weights.codes) - before)
             counting += stacks
         return table, counting
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plefka_sym.diagrams.rows import Ints, as_keys, slices, unique_rows
+from plefka_sym.diagrams.rows import Ints, as_keys, slices
 from plefka_sym.series.series import Series
 from plefka_sym.series.theory import Theory
 from plefka_sym.weights.dyson.expanding import max_order
@@ -95,11 +95,10 @@ class Writer:
 
 
 def _weight_lines(batch: Polynomials, site_powers: dict[bytes, int]) -> str:
-    first, inverse = unique_rows(batch.powers)
-    keys = as_keys(batch.powers[first]).tolist()
-    names = np.array([f"{site_powers.setdefault(key, len(site_powers))}," for key in keys], bytes)
+    keys = as_keys(batch.site_powers).tolist()
+    names = _spelt(batch.codes, lambda n: f"{site_powers.setdefault(keys[n], len(site_powers))},")
     coefficients = _lists(_spelt(batch.coefficients, '"{}",'.format), batch.lengths)
-    monomials = _lists(names[inverse], batch.lengths * batch.sites)
+    monomials = _lists(names, batch.lengths * batch.sites)
     return ",\n".join(
         f'{{"sites":{sites},"coefficients":[{numbers}],"monomials":[{indices}]}}'
         for sites, numbers, indices in zip(
@@ -110,9 +109,10 @@ def _weight_lines(batch: Polynomials, site_powers: dict[bytes, int]) -> str:
 
 def _spelt(numbers: Ints, spell: Callable[[int], str]) -> Ints:
     """Return each number's text, in bytes padded with zeros. Few are distinct, so spell those."""
-    distinct = np.unique(numbers)
+    is_small = numbers.dtype in (np.uint8, np.uint16)
+    distinct = np.flatnonzero(np.bincount(numbers.ravel())) if is_small else np.unique(numbers)
     texts = np.array([*map(spell, distinct.tolist())], bytes)
-    if numbers.dtype.itemsize > 2:
+    if not is_small:
         return np.asarray(texts[np.searchsorted(distinct, numbers)])
     table = np.zeros(1 << 16, texts.dtype)
     table[distinct] = texts
@@ -163,15 +163,16 @@ class Reader:
         sites = Sites.of(theory, order)
         if not 0 <= order <= max_order(theory) or max(self.edges, default=0) > order:
             raise ValueError(f"order {order} does not fit its terms")
-        table = np.zeros((len(document["site_powers"]), sites.width), np.int8)
-        for row, powers in zip(table, document["site_powers"], strict=True):
+        table = np.zeros((1 + len(document["site_powers"]), sites.width), np.int8)
+        for row, powers in zip(table[1:], document["site_powers"], strict=True):
             row[: max(map(len, sites.variables))] = powers
         size, length = np.array(self.shapes, np.int64).reshape(-1, 2).T
         if (size < 1).any() or sum(map(int, size * length)) != len(self.monomials):
             raise ValueError("a weight has the wrong number of monomials")
-        powers = table.take(np.frombuffer(self.monomials, np.uintc), axis=0)
+        codes = np.arange(1, len(table), dtype=np.min_scalar_type(len(table)))
+        codes = codes[np.frombuffer(self.monomials, np.uintc)]
         coefficients = narrowed(np.array(self.coefficients, object))
-        weights, orders = Weights(sites, Polynomials(size, length, powers, coefficients)), {}
+        weights, orders = Weights(sites, Polynomials(size, length, codes, coefficients, table)), {}
         for k in range(1, order + 1):
             weight, automorphisms = np.array(self.numbers[k], np.int64).reshape(-1, 2).T
             if ((weight < 0) | (weight >= len(size))).any():
