@@ -18,6 +18,10 @@ from plefka_sym.errors import InputError
 from plefka_sym.progress import followed_by
 
 _SETTINGS = options.NUMBERS_MAY_BE_NEGATIVE
+_LONG = 11
+"""From this order on, a run can take a second or more."""
+_THREADED = 13
+"""Below this order the arrays are small, and threads mostly wait for the interpreter's lock."""
 _WRITING = {"text": 8, "latex": 12, "sympy": 50, "json": 0.3}
 """The formats of an expansion, with about how long each takes to write, beside generating it."""
 
@@ -61,11 +65,10 @@ def expand(
     options.check_orders(orders, order, form)
     if only:
         class_test(only)
-    is_long = order >= 11  # From here on, a run takes about a second or more.
-    progress = is_long and options.shows_progress()
+    progress = order >= _LONG and options.shows_progress()
     with Writing(output, shown=progress) as writing:
         with (
-            workers(jobs, is_large=is_long and theory.has_recursion) as executor,
+            workers(jobs, is_large=theory.has_recursion and order >= _THREADED) as executor,
             followed_by(_WRITING[form]),
         ):
             phi = ps.expand(

@@ -37,20 +37,25 @@ def canonical_forms(matrices: Ints, *, directed: bool = False) -> Canonical:
     while len(owner):
         colours = _refine(matrices, cells, directed)
         order = np.argsort(colours, axis=1, kind="stable")
-        colours, labels = (np.take_along_axis(x, order, axis=1) for x in (colours, labels))
+        places = order + size * np.arange(len(order))[:, None]
+        colours, labels = colours.take(places), labels.take(places)
         matrices = permuted(matrices, order)
         cells = np.maximum.accumulate(run_starts(colours) * positions, axis=1)
         if not run_starts(owner).all():
             kept, copies = _prune(owner, cells, colours, matrices, copies)
-            owner, labels, cells, matrices = (x[kept] for x in (owner, labels, cells, matrices))
+            owner, labels, cells, matrices = (
+                x.take(kept, axis=0) for x in (owner, labels, cells, matrices)
+            )
         tied = cells != positions
         leaves = np.flatnonzero(~tied.any(axis=1) & run_starts(owner))
         for field, values in zip(result, (matrices, labels, copies), strict=True):
-            field[owner[leaves]] = values[leaves]
+            field[owner[leaves]] = values.take(leaves, axis=0)
         # Branch on each vertex of the first cell that has several.
         in_cell = (cells == (tied.argmax(axis=1) - 1)[:, None]) & tied.any(axis=1)[:, None]
         node, chosen = np.nonzero(in_cell)
-        owner, labels, matrices, copies = (x[node] for x in (owner, labels, matrices, copies))
+        owner, labels, matrices, copies = (
+            x.take(node, axis=0) for x in (owner, labels, matrices, copies)
+        )
         cells = cells[node] + (in_cell[node] & (positions != chosen[:, None]))
     return result
 

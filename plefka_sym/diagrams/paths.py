@@ -105,10 +105,12 @@ def stretched(skeletons: Ints, order: int, *, bipartite: bool) -> tuple[Paths, I
         barred |= ((parallel & pendant)[rows] @ bits)[:, None] & used
         index, share = np.nonzero(barred == 0)
         graph = rows[index]
-        lengths = least[graph] + step * shares[share]
+        lengths = least.take(graph, axis=0) + step * shares.take(share, axis=0)
         kept, automorphisms = _orbits(skeletons, edges, symmetric, graph, lengths)
-        graph, lengths = graph[kept], lengths[kept]
-        automorphisms *= _path_symmetries(lengths, parallel[graph], pendant[graph])
+        graph, lengths = graph[kept], lengths.take(kept, axis=0)
+        automorphisms *= _path_symmetries(
+            lengths, *(x.take(graph, axis=0) for x in (parallel, pendant))
+        )
         if slots == 2:  # A cycle can also turn.
             automorphisms = automorphisms * order // 2
         lasts = np.einsum("bs->b", 1 << np.cumsum(lengths + 1, axis=1, dtype=np.uint32) - 1)
@@ -149,7 +151,7 @@ def _orbits(
 
 def _path_symmetries(lengths: Ints, parallel: Ints, pendant: Ints) -> Ints:
     """Count the ways to swap parallel paths of equal length, and to flip pendant cycles."""
-    slots = np.arange(lengths.shape[1])
+    slots = np.arange(lengths.shape[1], dtype=np.uint8)
     opens = run_starts(lengths) | ~parallel | (lengths == 0)
     run = slots + 1 - np.maximum.accumulate(opens * slots, axis=1)
-    return np.asarray(run.prod(axis=1) << (pendant & (lengths > 0)).sum(axis=1))
+    return np.asarray(run.prod(axis=1, dtype=np.int64) << (pendant & (lengths > 0)).sum(axis=1))

@@ -55,9 +55,10 @@ def unique_rows(*columns: Ints) -> tuple[Ints, Ints]:
     digests |= np.arange(count, dtype=np.uint64)
     digests.sort()
     order, opens = (digests & low).view(np.intp), run_starts(digests | low)
-    first, inverse = order[opens], np.empty(count, np.intp)
-    inverse[order] = np.cumsum(opens) - 1
-    if not all((word[first][inverse] == word).all() for word in words):
+    first, inverse = order.compress(opens), np.empty(count, np.intp)
+    inverse[order] = np.cumsum(opens, dtype=np.min_scalar_type(count)) - 1
+    leaders = first.take(inverse)
+    if not all((word.take(leaders) == word).all() for word in words):
         _, first, inverse = np.unique(as_keys(*columns), return_index=True, return_inverse=True)
     return first, inverse
 
@@ -82,17 +83,16 @@ def run_starts(values: Ints) -> Ints:
     return opens
 
 
-def spread(counts: Ints) -> tuple[Ints, Ints]:
-    """List the pairs (i, j) with j < counts[i], as two arrays."""
+def spread(counts: Ints, starts: Ints | int = 0) -> tuple[Ints, Ints]:
+    """List the pairs (i, starts[i] + j) with j < counts[i], as two arrays."""
     owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    return owner, np.arange(len(owner)) + (starts + counts - np.cumsum(counts)).take(owner)
 
 
 def paired(owner: Ints, wanted: Ints) -> tuple[Ints, Ints]:
     """List the pairs (i, j) with ``owner[j] == wanted[i]``, for an ascending ``owner``."""
     counts = np.bincount(owner, minlength=wanted.max(initial=0) + 1)
-    index, offset = spread(counts[wanted])
-    return index, (np.cumsum(counts) - counts)[wanted][index] + offset
+    return spread(counts.take(wanted), (np.cumsum(counts) - counts).take(wanted))
 
 
 def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:

@@ -49,7 +49,7 @@ def shorten(graphs: Ints) -> tuple[Ints, Ints]:
     last = graphs.shape[1] - 1
     for vertex in range(last + 1):
         graph = np.flatnonzero(thin[:, vertex])
-        row = result[graph, vertex]
+        row = result.reshape(-1, last + 1).take(graph * (last + 1) + vertex, axis=0)
         i, k = row.argmax(axis=1), last - row[:, ::-1].argmax(axis=1)
         graph, i, k = (x[i != k] for x in (graph, i, k))
         for one, other in ((i, k), (k, i)):
@@ -99,7 +99,8 @@ def grow(parents: Ints, missing: int, *, cut_vertices: bool) -> list[Ints]:
     The ear is an edge whose ends are old vertices or new ones in the middle of old edges or, with
     ``cut_vertices``, a pendant double edge. Every bridgeless graph has an ear decomposition
     (Robbins 1939), with open ears only if it has no cut vertex (Whitney 1932), so all skeletons
-    arise in this way from the double edge.
+    arise in this way from the double edge. Most can spare a parallel edge, and to save repeats
+    those are grown only by putting one back.
     """
     anywhere = np.arange(parents.shape[1])
     new = np.array([len(anywhere)])
@@ -113,7 +114,11 @@ def grow(parents: Ints, missing: int, *, cut_vertices: bool) -> list[Ints]:
         grown.append(_joined(_widened(parents), anywhere, new, times=2))
     if cut_vertices and missing == 3:
         grown.append(_joined(_widened(_split(parents)), new, new + 1, times=2))
-    return [distinct(graphs[~shorten(graphs)[1].any(axis=1)]) for graphs in grown]
+    grown = [graphs[~_can_spare_an_edge(graphs, 2 + cut_vertices)] for graphs in grown]
+    grown = [graphs[~shorten(graphs)[1].any(axis=1)] for graphs in grown]
+    if missing == 1:
+        grown = [np.concatenate([*grown, _thickened(parents)])]
+    return [*map(distinct, grown)]
 
 
 def two_colourings(graphs: Ints, spare: int) -> Ints:
@@ -128,6 +133,21 @@ def two_colourings(graphs: Ints, spare: int) -> Ints:
     # A vertex of degree 2 is pendant. On a bipartite cycle it can sit next to its anchor.
     clashing = np.einsum("bij,bij->bi", links(result), alike[colouring]) > 0
     return distinct(result[~(clashing & (degrees(result) == 2)).any(axis=1)])
+
+
+def _can_spare_an_edge(graphs: Ints, thickness: int) -> Ints:
+    """Mark the graphs with a bundle this thick, whose ends keep three edges without one of it."""
+    is_rich = degrees(graphs) > 3
+    spare = np.einsum("bij,bj->bi", graphs >= thickness, is_rich)
+    return np.asarray(np.einsum("bi,bi->b", spare, is_rich))
+
+
+def _thickened(graphs: Ints) -> Ints:
+    """Add an edge beside an old one, in every way."""
+    graph, i, k = np.nonzero(np.triu(graphs, 1))
+    result, each = graphs[graph], np.arange(len(graph))
+    result[each, i, k] = result[each, k, i] = result[each, i, k] + 1
+    return np.asarray(result)
 
 
 def _widened(graphs: Ints) -> Ints:

@@ -47,4 +47,5 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:
     """Write lines of text as UTF-8, atomically."""
     with atomic_write(path) as file:
-        file.writelines(f"{line}\n".encode() for line in lines)
+        for line in lines:  # A line may be megabytes long, so it is not copied to add its end.
+            file.writelines((line.encode(), b"\n"))

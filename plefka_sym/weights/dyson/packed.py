@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.diagrams.rows import Ints, as_keys, paired, spread, unique_rows
+from plefka_sym.diagrams.rows import Ints, as_keys, spread, unique_rows
 
 _SAFE = 2.0**62  # Half the range of int64: far more slack than the bound's rounding needs.
 
@@ -73,7 +73,8 @@ class SiteMap:
         rows = [self._known.get(key) or self._tabulate(key) for key in keys]
         images = np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, width)
         factors = narrowed(np.array([x for row in rows for x in row[2]], object))
-        source, image = paired(spread(np.array([row[0] for row in rows], np.intp))[0], inverse)
+        counts = np.array([row[0] for row in rows], np.intp)
+        source, image = spread(counts.take(inverse), (np.cumsum(counts) - counts).take(inverse))
         powers = terms.powers.take(source, axis=0)
         as_keys(powers.reshape(-1, width))[np.arange(len(source)) * size + site[source]] = as_keys(
             images
@@ -174,9 +175,8 @@ class Polynomials:
     def take(self, ids: Ints) -> Polynomials:
         """Return the polynomials ``ids``."""
         sites, lengths = self.sites[ids], self.lengths[ids]
-        (owner, term), (block, row) = spread(lengths), spread(lengths * sites)
-        codes = self.codes[self._starts[1][ids][block] + row]
-        coefficients = self.coefficients[self._starts[0][ids][owner] + term]
+        codes = self.codes.take(spread(lengths * sites, self._starts[1][ids])[1])
+        coefficients = self.coefficients.take(spread(lengths, self._starts[0][ids])[1])
         return Polynomials(sites, lengths, codes, coefficients, self.site_powers)
 
     def placed(self, ids: Ints, places: Ints) -> Monomials:
@@ -184,9 +184,10 @@ class Polynomials:
 
         A place of −1 leaves site u without variables.
         """
-        owner, term = spread(self.lengths[ids])
-        chosen = ids[owner]
-        row = self._starts[1][chosen] + term * self.sites[chosen]
-        where = places.take(owner, axis=0)
-        powers = self.site_powers.take(self.codes.take(row[:, None] + where) * (where >= 0), axis=0)
-        return Monomials(owner, powers, self.coefficients[self._starts[0][chosen] + term])
+        first, size = self._starts[0][ids], self.sites[ids]
+        owner, term = spread(self.lengths[ids], first)
+        # Gather the few rows of each polynomial first, and only then spread them over its terms.
+        rows = (places + (self._starts[1][ids] - first * size)[:, None]).take(owner, axis=0)
+        rows += (term * size.take(owner))[:, None]
+        codes = self.codes.take(rows) * (places >= 0).take(owner, axis=0)
+        return Monomials(owner, self.site_powers.take(codes, axis=0), self.coefficients.take(term))

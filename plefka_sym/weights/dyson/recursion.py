@@ -34,6 +34,7 @@ from plefka_sym.diagrams.rows import (
     paired,
     permuted,
     slices,
+    spread,
     unique_rows,
 )
 from plefka_sym.diagrams.skeletons import degrees, links, shorten, weakest_attachments
@@ -126,9 +127,9 @@ class Found(NamedTuple):
     on_path: Ints
     """Whether a vertex was removed from a path, and so contributes its variance."""
 
-    def take(self, index: Ints | slice) -> Found:
+    def take(self, index: Ints) -> Found:
         """Return the entries at ``index``."""
-        return Found(*(field[index] for field in self))
+        return Found(*(field.take(index, axis=0) for field in self))
 
 
 class Recursion:
@@ -213,21 +214,25 @@ class Recursion:
         whole, i, j, c = _opened(skeletons)
         graph, parts, ways, joints = splits(whole, i, j, cut_vertices=self.sites.has_cut_vertices)
         inside = degrees(parts)
-        diagonal(parts)[:] = colours[graph]
+        diagonal(parts)[:] = colours.take(graph, axis=0)
         left = self.find(parts)
 
         # The part and the rest must each touch k with at least b edge ends.
-        outside = degrees(whole)[graph] - inside + (np.arange(size) == i[graph, None])
+        outside = degrees(whole).take(graph, axis=0) - inside + (np.arange(size) == i[graph, None])
         fixed = np.array([family.fixed for family in self.sites.families], np.uint8)
-        highest = np.minimum(np.minimum(inside, outside), fixed.take(colours, mode="clip")[graph])
+        highest = np.minimum(
+            np.minimum(inside, outside), fixed.take(colours, mode="clip").take(graph, axis=0)
+        )
         highest *= joints & (left.ids >= 0)[:, None]
-        split, k, b = np.nonzero(highest[:, :, None] >= (1, 2))
-        graph, b = graph[split], b + 1
+        places = np.flatnonzero(highest > 0)
+        which, b = spread(highest.take(places).astype(np.intp), 1)
+        split, k = np.divmod(places[which], size)
+        graph = graph[split]
         rests = whole.take(graph, axis=0) - parts.take(split, axis=0)
-        diagonal(rests)[:] = colours[graph]
+        diagonal(rests)[:] = colours.take(graph, axis=0)
         right = self.find(_closed(rests, i[graph], k, b))
         kept = np.flatnonzero(right.ids >= 0)
-        right = Found(right.ids[kept], right.places[kept, :size], right.on_path[kept, :size])
+        right = Found(right.ids, right.places[:, :size], right.on_path[:, :size]).take(kept)
         graph, split, k, b = graph[kept], split[kept], k[kept], b[kept]
         left, j, c = left.take(split), j[graph], c[graph]
 
@@ -238,7 +243,7 @@ class Recursion:
         cost = np.bincount(graph, self._lengths(left.ids) * self._lengths(right.ids), count)
         result = []
         for some in slices(cost, _PAIRS_AT_ONCE):
-            rows = slice(*np.searchsorted(graph, (some.start, some.stop)))
+            rows = np.arange(*np.searchsorted(graph, (some.start, some.stop)))
             hessian = self.monomials(left.take(rows))
             scaled = exact_product(hessian.coefficients, ways[split[rows]][hessian.owner])
             hessian = maps.apply(hessian._replace(coefficients=scaled), j[rows], at_j[rows])
@@ -258,7 +263,9 @@ def _opened(skeletons: Ints) -> tuple[Ints, Ints, Ints, Ints]:
         source = np.where(ends > 0, ends, 255).argmin(axis=1)
         return whole, source, ends.argmax(axis=1), ends.sum(axis=1, dtype=np.intp) - 1
     degree = degrees(skeletons)
-    cost = np.where(whole > 0, degree[:, :, None] * np.int16(256) + degree[:, None, :], 1 << 14)
+    # The fewest splits come from a low degree at j, then a thin bundle, then a low degree at i.
+    ranks = degree[:, :, None] * np.int16(256) + whole * np.int16(32) + degree[:, None, :]
+    cost = np.where(whole > 0, ranks, 1 << 14)
     j, i = np.divmod(cost.reshape(len(each), -1).argmin(axis=1), whole.shape[1])
     whole[each, i, j] -= 1
     whole[each, j, i] -= 1

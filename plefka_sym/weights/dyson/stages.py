@@ -26,7 +26,7 @@ from plefka_sym.weights.dyson.recursion import Recursion, Sites, Table
 
 _SKELETONS_AT_ONCE = 4096
 """More would share more of their parts, but no longer fit the processor's cache."""
-_FEWEST_BATCHES, _SMALLEST_BATCH = 16, 256
+_FEWEST_BATCHES, _SMALLEST_BATCH = 16, 512
 """A small order is still cut up, to keep a few cores busy."""
 _MOST_BATCHES = 512
 """About how many batches an order may have. Some executors send the table with each."""

@@ -65,7 +65,7 @@ class Writer:
             )
         for batch in self._batches():
             yield np.array([batch.sites, batch.lengths], "<i8").tobytes()
-            yield batch.powers[:, : self._width].tobytes()
+            yield batch.site_powers[:, : self._width].take(batch.codes, axis=0).tobytes()
             numbers = narrowed(batch.coefficients)
             is_wide = numbers.dtype == object
             yield str(numbers.tolist()).encode() if is_wide else numbers.astype("<i8").tobytes()
@@ -113,10 +113,10 @@ def _spelt(numbers: Ints, spell: Callable[[int], str]) -> Ints:
     distinct = np.flatnonzero(np.bincount(numbers.ravel())) if is_small else np.unique(numbers)
     texts = np.array([*map(spell, distinct.tolist())], bytes)
     if not is_small:
-        return np.asarray(texts[np.searchsorted(distinct, numbers)])
+        return texts.take(np.searchsorted(distinct, numbers))
     table = np.zeros(1 << 16, texts.dtype)
     table[distinct] = texts
-    return np.asarray(table[numbers])
+    return table.take(numbers)
 
 
 def _lists(cells: Ints, lengths: Ints) -> list[str]:
