@@ -10,11 +10,13 @@ import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from plefka_sym.lattices.sums import Uniform
-from plefka_sym.lattices.thermodynamics import Series, Spin, cumulant_names, rational
+from plefka_sym.lattices.thermodynamics import PowerSeries, Spin, cumulant_names, rational
 from plefka_sym.render.symbolic.expressions import site_entropy
 
 
-def closed_forms(spin: Spin, sums: Sequence[Uniform], betas: Sequence[Series]) -> list[sympy.Expr]:
+def closed_forms(
+    spin: Spin, sums: Sequence[Uniform], betas: Sequence[PowerSeries]
+) -> list[sympy.Expr]:
     """Return Φ_0 … Φ_k in a variable in which β^k is the series ``betas[k]``."""
     family = spin.family
     own = family.variables(len(sums))

@@ -20,7 +20,7 @@ from plefka_sym.lattices.geometry import HYPERCUBIC, Lattice, LatticeLike
 from plefka_sym.lattices.ordered import is_mean_field_continuous, least_log_partition
 from plefka_sym.lattices.patches import patch_of
 from plefka_sym.lattices.sums import Uniform, lattice_sums
-from plefka_sym.lattices.thermodynamics import DiscreteLike, Series, Spin
+from plefka_sym.lattices.thermodynamics import DiscreteLike, PowerSeries, Spin
 from plefka_sym.progress import countdown, followed_by
 from plefka_sym.series.theory import Theory
 from plefka_sym.weights.routes import check_reach, series_of, stacks_of
@@ -214,10 +214,10 @@ class LatticeSeries:
     def _log_mass(self) -> sympy.Expr:
         return sympy.log(sympy.Rational(sum(self.spin.weights)))
 
-    def _in_variable(self, f: Series) -> Series:
+    def _in_variable(self, f: PowerSeries) -> PowerSeries:
         return f if self.variable == "beta" else thermodynamics.in_tanh(f, self.order)
 
-    def _table(self, f: Series, degree: int) -> list[list[sympy.Expr]]:
+    def _table(self, f: PowerSeries, degree: int) -> list[list[sympy.Expr]]:
         table = [[sympy.S.Zero] * (degree + 1) for _ in range(self.order + 1)]
         for (k, n, j), coefficient in self._in_variable(f).terms():
             table[k][n] += to_sympy(coefficient) * _D ** int(j)

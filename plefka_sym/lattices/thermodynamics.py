@@ -22,7 +22,7 @@ from plefka_sym.sites.scalars import FewValued, Generic
 from plefka_sym.sites.spins import Spins, cumulant_name
 
 DiscreteLike: TypeAlias = "str | Iterable[Any] | Mapping[Any, Any]"
-Series: TypeAlias = fmpq_mpoly
+PowerSeries: TypeAlias = fmpq_mpoly
 
 RING = fmpq_mpoly_ctx.get(("beta", "x", "d"))
 beta, x, d = RING.gens()
@@ -67,7 +67,7 @@ class Spin:
             self.weights[::-1],
         )
 
-    def cumulants(self, count: int, size: int) -> list[Series]:
+    def cumulants(self, count: int, size: int) -> list[PowerSeries]:
         """Return the first cumulants of the spin, tilted to have mean + x, modulo x^size."""
         pairs = list(zip(self.values, self.weights, strict=True))
         moments = [sum(w * y**n for y, w in pairs) for n in range(count + size + 1)]
@@ -85,7 +85,7 @@ def cumulant_names(order: int) -> list[str]:
     return [cumulant_name(n) for n in range(1, max(order, 2) + 1)]
 
 
-def free_entropy(spin: Spin, sums: Sequence[Uniform], degree: int) -> Series:
+def free_entropy(spin: Spin, sums: Sequence[Uniform], degree: int) -> PowerSeries:
     """Return Φ(β, mean + x) − Φ_0(mean) through x^degree."""
     size, family = max(degree + 1, 2), spin.family
     limit = x**size
@@ -94,20 +94,20 @@ def free_entropy(spin: Spin, sums: Sequence[Uniform], degree: int) -> Series:
     cumulants = dict(zip(public, spin.cumulants(len(public), size), strict=True))
 
     @cache
-    def power(name: str, n: int, is_public: bool = False) -> Series:
+    def power(name: str, n: int, is_public: bool = False) -> PowerSeries:
         if n < 0:
             return inverse(power(name, -n, is_public), limit)
         if n != 1:
             return power(name, n - 1, is_public) * power(name, 1, is_public) % limit if n else ONE
         return cumulants[name] if is_public else evaluated(family.public(name))
 
-    def product(factors: Iterable[Series]) -> Series:
+    def product(factors: Iterable[PowerSeries]) -> PowerSeries:
         result = ONE
         for factor in factors:
             result = result * factor % limit
         return result
 
-    def evaluated(f: Laurent) -> Series:
+    def evaluated(f: Laurent) -> PowerSeries:
         terms = f.terms.items()
         return sum(rational(c) * product(power(y, n, True) for (_, y), n in p) for p, c in terms)
 
@@ -119,7 +119,7 @@ def free_entropy(spin: Spin, sums: Sequence[Uniform], degree: int) -> Series:
     return total % x ** (degree + 1)
 
 
-def field_derivative(spin: Spin, sums: Sequence[Uniform], n: int) -> Series:
+def field_derivative(spin: Spin, sums: Sequence[Uniform], n: int) -> PowerSeries:
     """Return ∂ⁿ/∂hⁿ at h = 0 of log Z per site, less the log of the spin's total weight.
 
     log Z = Φ + h m where h = −∂Φ/∂m.
@@ -157,18 +157,18 @@ def critical_expansion(spin: Spin, sums: Sequence[Uniform]) -> list[fmpq]:
     return [inverse(b, beta**count)[n, 0, 0] for n in range(count)]
 
 
-def in_tanh(f: Series, order: int) -> Series:
+def in_tanh(f: PowerSeries, order: int) -> PowerSeries:
     """Rewrite a series in β as one in tanh β."""
     artanh = sum((beta**n / n for n in range(1, order + 1, 2)), ZERO)
     return f.compose(artanh, x, d) % beta ** (order + 1)
 
 
-def rescaled(f: Series, factor: Fraction) -> Series:
+def rescaled(f: PowerSeries, factor: Fraction) -> PowerSeries:
     """Multiply β by a number."""
     return f.compose(beta * rational(factor), x, d)
 
 
-def substituted(f: Series, value: Series, *limits: Series) -> Series:
+def substituted(f: PowerSeries, value: PowerSeries, *limits: PowerSeries) -> PowerSeries:
     """Put ``value`` in the place of x, modulo some powers of the variables."""
     result = ZERO
     for n in range(f.degrees()[1], -1, -1):
@@ -176,7 +176,7 @@ def substituted(f: Series, value: Series, *limits: Series) -> Series:
     return result
 
 
-def inverse(f: Series, *limits: Series) -> Series:
+def inverse(f: PowerSeries, *limits: PowerSeries) -> PowerSeries:
     """Return 1/f modulo some powers of the variables, by Newton's iteration."""
     result = ONE / f[0, 0, 0]
     while (error := _truncated(1 - f * result, limits)) != 0:
@@ -184,7 +184,7 @@ def inverse(f: Series, *limits: Series) -> Series:
     return result
 
 
-def _reverted(f: Series, size: int) -> Series:
+def _reverted(f: PowerSeries, size: int) -> PowerSeries:
     """Return the series g with f(g) = x modulo x^size, for an f that vanishes at 0."""
     result = ZERO
     for known in range(2, size + 1):
@@ -192,13 +192,13 @@ def _reverted(f: Series, size: int) -> Series:
     return result
 
 
-def _truncated(f: Series, limits: Iterable[Series]) -> Series:
+def _truncated(f: PowerSeries, limits: Iterable[PowerSeries]) -> PowerSeries:
     for limit in limits:
         f = f % limit
     return f
 
 
-def _polynomial(coefficients: Iterable[fmpq], variable: Series = x) -> Series:
+def _polynomial(coefficients: Iterable[fmpq], variable: PowerSeries = x) -> PowerSeries:
     return sum((c * variable**n for n, c in enumerate(coefficients)), ZERO)
 
 

@@ -210,7 +210,7 @@ def test_the_uncertainty_of_tc_covers_the_known_value_at_every_order(lattice, to
 def test_only_a_first_order_transition_loses_its_tc(order):
     """Blume and Capel's model on the square lattice is tricritical at a weight of about 25.
 
-    A weight is exp(Δ/T). Transitions lie near (Δ, T) = (1.95, 0.65), (1.96, 0.62) and (1.99, 0.54).
+    The true T_c are where L/ξ agrees on strips of widths 5 and 6, by their transfer matrices.
     """
     for weight, truth in [(20, 0.65), (24, 0.62), (40, 0.54)]:
         series = lattice_series("square", order, {-1: 1, 0: weight, 1: 1})
