@@ -14,6 +14,8 @@ from datetime import timedelta
 Show = Callable[[str, float | None], None]
 """Shows a label, and the seconds that a stage still needs if they are known."""
 
+_SETTLED = 0.05
+"""A stage's pace counts after this share of its work or of a minute, as its start is untypical."""
 _open: ContextVar[Show | None] = ContextVar("bar", default=None)
 
 
@@ -51,7 +53,9 @@ def progress_bar(shown: bool, label: str, total: float) -> Iterator[Callable[[fl
         def advance(amount: float) -> None:
             nonlocal done
             done += amount
-            show(label, (time.monotonic() - start) * max(total / done - 1, 0) if done else None)
+            spent = time.monotonic() - start
+            is_known = done and (done >= total * _SETTLED or spent > _SETTLED * 60)
+            show(label, spent * max(total / done - 1, 0) if is_known else None)
 
         advance(0)
         yield advance
@@ -75,11 +79,13 @@ def _bar() -> Iterator[Show]:
     columns = *Progress.get_default_columns()[:-1], clock
     console, start = Console(stderr=True), time.monotonic()
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=1, left="")
+        task, share = bar.add_task("", total=1, left=""), 0.0
 
         def show(label: str, left: float | None) -> None:
-            spent = time.monotonic() - start
-            share = 0 if left is None else spent / (spent + left) if left else 1
+            nonlocal share
+            if left is not None:  # The bar waits for a longer estimate, and never runs back.
+                spent = time.monotonic() - start
+                share = max(share, spent / (spent + left) if left else 1)
             text = "-:--:--" if left is None else str(timedelta(seconds=round(left)))
             bar.update(task, description=label, completed=share, left=text)
 

@@ -63,6 +63,7 @@ def expand(
             raise InputError(f"JSON holds the sums as they are generated; drop {flag}")
         check_order(theory, order, distinct)
     options.check_orders(orders, order, form)
+    order = order if orders is None else orders[-1]
     if only:
         class_test(only)
     progress = order >= _LONG and options.shows_progress()

@@ -13,7 +13,7 @@ from typing import Any
 
 from plefka_sym.errors import InputError, one_of
 from plefka_sym.files.binary import OCTAVE, READERS
-from plefka_sym.files.edges import VARTYPE, read_edges, without_attributes
+from plefka_sym.files.edges import NODES, VARTYPE, read_edges, without_attributes
 from plefka_sym.files.limits import MAX_TEXT_BYTES
 from plefka_sym.files.market import BANNER, read_matrix_market
 from plefka_sym.files.numbers import Array
@@ -148,7 +148,7 @@ def _read(path: Path, key: str | int | None, layout: Layout) -> Any:
             raise InputError(OCTAVE)
         return split_rows(text, {"table", "no-header", "no-index"})
     if "table" not in words and (plain := without_attributes(text)):
-        text, words = plain, words | {"edges", "no-header"}
+        text, words = plain, words | {"edges", "no-header", NODES}
     if "table" not in words and (path.suffix.lower() == ".coo" or VARTYPE.search(text[:_PREAMBLE])):
         words |= {"edges"}
     return split_rows(text, words)

@@ -16,6 +16,8 @@ from plefka_sym.files.table import count_captions, is_coupling
 from plefka_sym.labels import Named, check_weights
 
 VARTYPE = re.compile(r"#.*?vartype[:=]\s*(SPIN|BINARY)")
+NODES = "nodes"
+"""In a layout: the ends are names even if they are numbers, so an unused one is no site."""
 _ENDS = [("source", "target"), ("from", "to")]
 #: Single letters may as well name the columns of a table, so they count only as ``i j weight``.
 _LETTERS = [["i", "j"], ["u", "v"]]
@@ -166,6 +168,7 @@ def _entries(rows: Rows, columns: list[int], may_name: bool) -> tuple[Array, lis
             raise InputError(f"{rows.quote(row)} lacks a site")
         return np.c_[ends, rows.numbers(columns[2:])] if columns[2:] else np.array(ends), [*places]
     entries = rows.numbers(columns)
-    if may_name and 2 * len(ids := np.unique(entries[:, :2])) < ids[-1] and not (ids % 1).any():
+    ids = np.unique(entries[:, :2]) if may_name else np.zeros(0)
+    if may_name and (NODES in rows.layout or 2 * len(ids) < ids[-1]) and not (ids % 1).any():
         return np.c_[np.searchsorted(ids, entries[:, :2]), entries[:, 2:]], [*map(int, ids)]
     return entries, []

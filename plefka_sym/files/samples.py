@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -103,8 +104,15 @@ def _table(text: str) -> SampleFile:
         raise InputError("it has a header, but no samples")
     if has_header and len(rows) > 20 and _is_header(rows):
         raise InputError(f"line {rows.lines[0]} is a second header; keep one line of names")
-    if not has_header and len(set(first)) == len(first) > 2 and first == sorted(first):
-        remarks.append(f"Line {rows.lines[0]} could be a header, but was read as a sample.")
+    is_counted = len(first) > 1 and counts(first, (0,))  # as in pandas' default header
+    if not has_header and (
+        is_counted or (len(set(first)) == len(first) > 2 and first == sorted(first))
+    ):
+        doubt = f"{rows.quote(0)} could be a header; if so, delete it or name the columns in words"
+        # Where every other row recurs, a lone one would decide the couplings.
+        if is_counted and [x for x, n in Counter(rows.texts).items() if n == 1] == rows.texts[:1]:
+            raise InputError(f"{doubt}, and if not, put a header above it")
+        remarks.append(f"The sample on {doubt}.")
     rows.check_widths()
     labels = [""] * (rows.width(0) - len(first)) + first if has_header else None
     if labels and len(labels) != rows.width(0):

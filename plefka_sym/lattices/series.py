@@ -27,7 +27,7 @@ from plefka_sym.weights.routes import check_reach, series_of, stacks_of
 
 MAX_DERIVATIVE = 40
 _D = sympy.Symbol("d")
-_SUMMING = 1.0  # About how long it takes to sum the terms on a lattice, beside generating them.
+_SUMMING = 0.3  # About how long it takes to sum the terms on a lattice, beside generating them.
 
 
 def lattice_series(

@@ -52,13 +52,14 @@ def _for_spins(moments: Moments) -> list[Choice]:
     """List the closed forms, with the best at weak coupling first.
 
     Bethe's is exact on a forest, and that of Sessak and Monasson for the pairs and the cycles. Each
-    has the largest terms that the other lacks, so their gap measures the error of both.
+    has the largest terms that the other lacks, so their gap measures the error of both. On small
+    dense clusters both err the same way, so the gap counts twice.
     """
     bethe = inversions.bethe(moments)
     if _is_forest(bethe[0]):
         return [Choice("bethe", bethe, 0)]
     resummed = inversions.sessak_monasson(moments)
-    gap = _share(resummed[0] - bethe[0], bethe[0])
+    gap = 2 * _share(resummed[0] - bethe[0], bethe[0])
     return [
         Choice("sessak_monasson", resummed, gap),
         Choice("bethe", bethe, gap),

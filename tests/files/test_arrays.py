@@ -4,6 +4,7 @@ import gzip
 import io
 import zipfile
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.io
@@ -375,3 +376,11 @@ def test_damaged_files_give_finite_numbers_or_an_input_error(file, tmp_path):
             continue
         assert result.ndim == 2
         assert np.isfinite(dense(result)).all()
+
+
+@pytest.mark.parametrize("nodes", [[2, 3, 4, 5], [1, 2, 4, 5], [-1, 0, 1, 3], [0, 1, 2, 3]])
+def test_the_sites_of_networkx_are_its_nodes(tmp_path, nodes):
+    graph = nx.path_graph(nodes)
+    nx.set_edge_attributes(graph, 0.5, "weight")
+    nx.write_edgelist(graph, tmp_path / "graph")
+    assert (read_matrix(tmp_path / "graph").toarray() == nx.to_numpy_array(graph)).all()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import plefka_sym as ps
+from plefka_sym.files.samples import read_samples
 from plefka_sym.learning.similarity import similarity_weights
 
 LETTERS = np.array([*"-ACDEFGHIKLMNPQRSTVWY"])
@@ -136,3 +137,13 @@ def test_the_command_writes_what_solve_reads(plefka, name, values):
         ps.solve(model).mean
     )
     assert ".npz or a .json" in plefka("fit t.csv -o m.csv", status=2).output
+
+
+def test_a_first_row_that_counts_is_never_a_sample_in_silence(tmp_path):
+    path = tmp_path / "samples.csv"
+    path.write_text("0,1\n" + "0,0\n1,1\n" * 25)
+    with pytest.raises(ps.InputError, match=r"line 1 .* could be a header"):
+        read_samples(path)
+    path.write_text("0,1\n" + "0,0\n1,1\n0,1\n" * 25)
+    assert len((found := read_samples(path)).table) == 76
+    assert "could be a header" in found.remarks[0]
