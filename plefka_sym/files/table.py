@@ -56,6 +56,8 @@ def below_header(rows: Rows, length: int | None = None) -> Rows:
     start = count_captions(rows)
     if start == len(rows):
         raise InputError(f"it has no row of numbers; it ends with {rows.quote(-1)}")
+    if len(rows) > start + 1 and rows.cells(-1)[0].lower().rstrip(":s") in ("total", "grand total"):
+        raise InputError(f"{rows.quote(-1)} looks like a row of totals; delete it, or rename it")
     is_named, body = start > 0 and _names_columns(rows[start - 1 :]), rows[start:]
     if not is_named and len(body) > 1 and body.decide("header", _has_header(body, length)):
         is_named, start, body = True, start + 1, body[1:]

@@ -219,6 +219,7 @@ def test_labels_keep_their_first_zero(file):
         ("0 1\n0.841471 0.540302\n0.909297 -0.416147\n0.14112 -0.989992\n", "--layout header"),
         ("0 1 {'weight': nan}\n1 2 {'weight': 2}\n", "line 1, column 3 is 'nan'"),
         ("0 1 {'weight': 2}\n1 2 {'weight': Fraction(1, 2)}\n", "line 2, column 3 is 'Fraction"),
+        (",a,b\nx,0,0.5\ny,1.5,2\nTotal,1.5,2.5\n", "line 4.*row of totals"),
         ("0 1 {'J': -0.5}\n", "'J', but no 'weight'"),
         ('"1" 0.5 1\n"2" 2 3\n"3" 1 1\n', "--layout index"),
         ("O.5\n1\n2\n", "line 1, column 1 is 'O.5'"),
