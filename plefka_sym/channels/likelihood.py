@@ -14,6 +14,7 @@ from plefka_sym.numerics.smoothing import log_values, smoothed
 from plefka_sym.priors.parameters import Array, Seed, reals
 
 _ZOOMS = 8
+"""How often the grid is narrowed around its best point."""
 
 
 class Likelihood(Channel):

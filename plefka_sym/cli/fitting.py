@@ -16,7 +16,6 @@ from plefka_sym.errors import InputError
 if TYPE_CHECKING:
     from plefka_sym.learning.fitted import Fitted
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -26,11 +25,11 @@ def _picture_option(name: str, text: str) -> Callable[[Any], Any]:
             raise InputError(f"cannot write {path.name}; a plot is one of {', '.join(_PICTURES)}")
         return options.check_folder(ctx, param, path)
 
-    return click.option(name, type=_FILE, callback=check, help=text)
+    return click.option(name, type=options.FILE, callback=check, help=text)
 
 
 @click.command()
-@click.argument("samples", type=_FILE)
+@click.argument("samples", type=options.FILE)
 @click.option(
     "--method",
     metavar="M",
@@ -38,7 +37,7 @@ def _picture_option(name: str, text: str) -> Callable[[Any], Any]:
 )
 @click.option("--order", type=int, metavar="K", help="Use the entropy's series to this order.")
 @click.option("--penalty", type=float, help="Default: chosen from the data.")
-@click.option("--weights", type=_FILE, help="A file with a weight for each sample.")
+@click.option("--weights", type=options.FILE, help="A file with a weight for each sample.")
 @click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="Pairs to list.")
 @click.option(
     "--separation", type=click.IntRange(1), default=1, help="List only pairs this far apart."

@@ -27,6 +27,7 @@ STATUS = "plefka_sym.status"
 """The key there of the exit status, which :func:`conclude` sets."""
 NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
 """Context settings under which ``-3`` reaches the check of an order, and is not an option."""
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -102,6 +103,10 @@ sums_option = click.option(
     "--distinct/--unrestricted",
     default=None,
     help="Sum over distinct indices, as is usual for pairs of scalars, or as one would in code.",
+)
+reading_options = stack(
+    click.option("--key", metavar="NAME", help="The array to read, in a file of several."),
+    click.option("--layout", metavar="WORDS", help="How to read an ambiguous text file."),
 )
 
 

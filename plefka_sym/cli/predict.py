@@ -16,7 +16,7 @@ from plefka_sym.cli.sweeps import Prediction, Sweep, number, output_format
 from plefka_sym.errors import InputError
 
 Texts = Mapping[str, str]
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _value(name: str, default: str | None, text: str) -> Callable[[Command], Command]:
@@ -30,9 +30,8 @@ def _flag(name: str, text: str) -> Callable[[Command], Command]:
 _beta = _value("--beta", "1", "The inverse temperature.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 _shared = options.stack(
-    click.option("--matrix", type=_FILE, help="Use this matrix in place of a law."),
-    click.option("--key", metavar="NAME", help="The array to read, in a file of several."),
-    click.option("--layout", metavar="WORDS", help="How to read an ambiguous text file."),
+    click.option("--matrix", type=_EXISTING_FILE, help="Use this matrix in place of a law."),
+    options.reading_options,
     _json,
     options.output_option,
 )
@@ -100,11 +99,15 @@ def spherical(bipartite: bool, as_json: bool, output: Path | None, **given: Any)
 @_value("--field", "0", "The mean of the fields, which beta does not scale.")
 @_value("--field-variance", "0", "The variance of Gaussian random fields.")
 @_value("--planted", None, "Add X u u^T / N to the law: a mean coupling, or a stored pattern.")
-@click.option("--pattern", type=_FILE, help="The entries of u, a column each.  [default: all 1]")
+@click.option(
+    "--pattern", type=_EXISTING_FILE, help="The entries of u, a column each.  [default: all 1]"
+)
 @_flag("--ordered", "Give the state reached from the first pattern, even if it is metastable.")
 @_flag("--one-step", "Break replica symmetry once, at the optimal block size.")
 @_value("--block-size", None, "Break it once, at this block size.")
-@click.option("--overlaps", type=_FILE, help="Give the free entropy at this n x n overlap matrix.")
+@click.option(
+    "--overlaps", type=_EXISTING_FILE, help="Give the free entropy at this n x n overlap matrix."
+)
 @_flag("--thresholds", "Add the dynamical and Kauzmann temperatures.")
 @_shared
 def replica(
@@ -189,7 +192,7 @@ def replica(
 @_value("--beta", "10000", "The inverse temperature.")
 @_value("--field-variance", "0", "The variance of Gaussian random fields.")
 @_value("--planted", "1", "The strength with which the pattern is stored.")
-@click.option("--pattern", type=_FILE, help="The pattern's entries.  [default: +1 and -1]")
+@click.option("--pattern", type=_EXISTING_FILE, help="The pattern's entries.  [default: +1 and -1]")
 @_json
 @options.output_option
 def capacity(pattern: Path | None, as_json: bool, output: Path | None, **given: Any) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from plefka_sym.solvers.regression.tables import Effects
 
 _SHOWN = 30
+"""Columns listed, so that the table fits a screen."""
 
 
 def regress(

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from plefka_sym.models.models import Model
     from plefka_sym.solvers.solution import Solution
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 _method_options = options.stack(
     click.option(
@@ -70,7 +69,7 @@ _method_options = options.stack(
 
 
 @click.command()
-@click.argument("couplings", type=_FILE)
+@click.argument("couplings", type=options.FILE)
 @click.option("--fields", metavar="FILE", help="A file of fields, or one number for all sites.")
 @click.option("--beta", default="1", metavar="B", show_default=True)
 @click.option(
@@ -83,7 +82,7 @@ _method_options = options.stack(
 @click.option("--columns", metavar="P", help="Make it bipartite, with this prior on the columns.")
 @click.option("--column-fields", metavar="FILE", help="The fields on the columns.")
 @click.option(
-    "--evidence", type=_FILE, help="For a .uai file; by default NAME.uai.evid, if it exists."
+    "--evidence", type=options.FILE, help="For a .uai file; by default NAME.uai.evid, if it exists."
 )
 @click.option("--symmetrise", is_flag=True, help="Use (J + J^T)/2.")
 @click.option(
@@ -145,8 +144,8 @@ def solve(
 
 
 @click.command()
-@click.argument("matrix", type=_FILE)
-@click.argument("observations", type=_FILE, required=False)
+@click.argument("matrix", type=options.FILE)
+@click.argument("observations", type=options.FILE, required=False)
 @click.option("--target", metavar="NAME", help="Predict this column of MATRIX from the others.")
 @click.option("--intercept", is_flag=True, help="Add an unknown constant to MATRIX times x.")
 @click.option(

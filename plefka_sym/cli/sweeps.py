@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_POINTS = 10_000
+"""Of a range, so that a mistyped count is refused before the work."""
 PLOTS = ("png", "svg", "pdf")
 _NUMBER = r"[-+]?[\d.][\d./eE+-]*"
 _RANGE = re.compile(rf"(?:(\w+)=|(?<![\w.-]))({_NUMBER}):({_NUMBER}):([^:,]*)(:log)?(?=,|$)")

@@ -24,11 +24,10 @@ def _check_plot(ctx: click.Context, param: click.Parameter, path: Path | None) -
 @click.argument("law", required=False)
 @click.option(
     "--matrix",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Test whether this matrix looks rotationally invariant.",
 )
-@click.option("--key", metavar="NAME", help="The array to read, in a file of several.")
-@click.option("--layout", metavar="WORDS", help="How to read an ambiguous text file.")
+@options.reading_options
 @click.option(
     "--kind",
     type=click.Choice(["symmetric", "directed", "bipartite"]),

@@ -16,11 +16,11 @@ from plefka_sym.files.binary import OCTAVE, READERS
 from plefka_sym.files.edges import NODES, VARTYPE, read_edges, without_attributes
 from plefka_sym.files.limits import MAX_TEXT_BYTES
 from plefka_sym.files.market import BANNER, read_matrix_market
-from plefka_sym.files.numbers import Array
 from plefka_sym.files.rows import CHOICES, Rows, split_rows
 from plefka_sym.files.table import below_header, read_regression, read_table
 from plefka_sym.labels import Named
 from plefka_sym.matrices import Matrix, as_matrix, to_dense
+from plefka_sym.numerics import Array
 
 LAYOUTS = tuple(word for first, (other, _) in CHOICES.items() for word in (first, other))
 #: A file names its format within so many characters.

@@ -5,11 +5,6 @@ from __future__ import annotations
 import math
 import re
 
-import numpy as np
-from numpy.typing import NDArray
-
-Array = NDArray[np.float64]
-
 MISSING = {"", "na", "<na>", "n/a", "#n/a", "nan", "null", "?"}
 #: What the header may call a column that labels the rows.
 INDEX_NAMES = {"", "unnamed: 0", "index", "id", "site", "node", "row", "spin", "i"}

@@ -16,6 +16,7 @@ from plefka_sym.models.layers import Inadmissible
 _LARGEST_FACTORISED = 6000
 """Past this shorter side, a sparse matrix or an operator is solved by iteration."""
 _LARGEST_ARRAY = 1e8
+"""Entries of a matrix that may be made dense, which then takes 800 MB."""
 _LARGEST_CACHED = 1e6
 """Past this many entries, squaring them anew is quicker than reading their squares from memory."""
 _LANCZOS_STEPS, _PROBED_ENTRIES = 60, 100_000

@@ -21,6 +21,7 @@ _SMALL_PART = 16
 _MOST_GROUPS = 256
 """Beyond this many, larger parts go together too, as each call of the default has a cost."""
 _AT_ONCE = 1 << 18
+"""Sites taken together, which bounds the memory for those without neighbours."""
 
 
 def split(model: Model) -> tuple[Array, list[Array]] | None:

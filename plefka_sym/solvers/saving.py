@@ -34,7 +34,7 @@ def csv_lines(solution: Solution) -> Iterator[str]:
         for x in fields
         if x not in ("model", "reason") and isinstance(fields[x], str | float | int)
     ]
-    tail = ",".join(map(str, [*(fields[name] for name in names)]))
+    tail = ",".join(str(fields[name]) for name in names)
     labels = [f",{_cell(x)}" for x in fields.get("labels", ())]
     names += ["label"] * bool(labels)
     yield ",".join([*["site", "state"][: solution.mean.ndim], "mean", "variance", *names])

@@ -16,6 +16,7 @@ from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import Estimate
 
 _NUMBERS_AT_ONCE = 1 << 20
+"""In a batch of configurations, so that an array takes 8 MB."""
 _PER_NUMBER = 200  # The cost of one site in one configuration, in operations of a matrix product.
 
 

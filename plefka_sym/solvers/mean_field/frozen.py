@@ -13,6 +13,7 @@ from plefka_sym.models.couplings import Coupling
 from plefka_sym.models.layers import Layer, Observations
 
 _PINNING = 1e8
+"""A precision, in units of a site's step, so large that it holds the site at one value."""
 
 
 def pinned_tilts(

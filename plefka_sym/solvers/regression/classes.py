@@ -15,6 +15,7 @@ from plefka_sym.matrices import Array, Matrix
 from plefka_sym.solvers.regression.tables import Effects
 
 MOST_CLASSES = 50
+"""The pairs of classes grow as the square of their number."""
 _BUDGET, _LEAST_BUDGET = 2e11, 2e10
 """For all the pairs, and for one. Where it is spent, the predictions have long since settled."""
 _PROBIT_SLOPE, _SLOPE_DEVIATION = 1.7, 0.5

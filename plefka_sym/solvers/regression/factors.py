@@ -12,6 +12,7 @@ from plefka_sym.models.layers import Observations
 _FLATTEST = 1e-6
 """A factor's least precision, over the greatest. Below it, its target would be out of all scale."""
 _REFITS = 40
+"""Rounds of matching the rows' factors; a Gaussian channel needs only one."""
 LEAST_NOISE = 1e-9
 """Below this share of the variance of y, cavities would be lost in rounding."""
 

@@ -24,6 +24,7 @@ from plefka_sym.solvers.sampling.costs import LADDERS
 _LEAST_CAVITY = 0.02
 """The least share of the precision of a row's Fx that a few samples can tell from none."""
 MOST_STEPS = 200
+"""Of a fit by exact sums, each of which goes over all the supports."""
 _SETTLED = 1e-4
 """A change in the log evidence."""
 _WATCHED = 10

@@ -20,7 +20,9 @@ from plefka_sym.solvers.regression.factors import Factors
 from plefka_sym.solvers.sampling.running import FEWEST_SWEEPS
 
 MOST_ENTRIES = 1e8
+"""Of a dense table or its Gram matrix, which then takes 800 MB."""
 MOST_SWAPS = 4
+"""Swaps tried at a time, so that their cost does not grow with the support."""
 _DEGREES = 4
 """Of Student's law, for an intercept. With few rows in a class, its posterior has a long tail."""
 _STUDENT = math.lgamma(_DEGREES / 2) - math.lgamma((_DEGREES + 1) / 2) + math.log(_DEGREES / 2) / 2

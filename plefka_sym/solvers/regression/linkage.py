@@ -10,7 +10,9 @@ from plefka_sym.models.rectangular import Rectangular
 from plefka_sym.solvers.regression.suiting import is_costly
 
 _FEWEST_PROBES, _MOST_PROBES, _PROBED_ENTRIES = 8, 32, 4e6
+"""Columns to probe. Each costs a product, so their number is these entries over the matrix's."""
 _ROUNDS, _MOST_A_ROUND, _ROWS_A_COLUMN = 3, 6, 16
+"""The greedy search takes few columns for its rows, since many would fit any column by chance."""
 _CLOSE = 0.75
 """A cosine that chance does not give."""
 _SKETCHED, _MOST_COMPARED = 96, 1e7
@@ -19,6 +21,8 @@ _MATTERS = 0.01
 """The least effect that matters, as a part of the prior's spread."""
 _UNEXPLAINED = 0.05
 """Of a column's square, after the search. By chance alone a quarter or more is left."""
+_RECOVERED = 1e-10
+"""The variance, over the squared mean, below which a signal counts as recovered exactly."""
 
 
 def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
@@ -48,7 +52,7 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
     sites = np.union1d(
         np.argsort(-abs(mean) * norms)[:count], np.argsort(-variance * norms**2)[:_FEWEST_PROBES]
     )
-    sites, is_recovered = sites[norms[sites] > 0], variance.sum() < 1e-10 * mean @ mean
+    sites, is_recovered = sites[norms[sites] > 0], variance.sum() < _RECOVERED * mean @ mean
     cosines = _cosines(coupling, units := _units(coupling, sites, scales), sites, scales)
     if (
         not len(sites)

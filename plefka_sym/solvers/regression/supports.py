@@ -21,7 +21,9 @@ from plefka_sym.solvers.regression.cavities import cavities, support_count
 from plefka_sym.solvers.regression.linear import Linear
 
 _NUMBERS_AT_ONCE = 1 << 17
+"""A larger batch of nodes is halved, which bounds the memory."""
 _MOST_PAIRED_ROWS = 1500
+"""With more rows, the central limit bound alone gives the error."""
 # In operations of a matrix product.
 _PER_LEAF, _PER_LEAF_AND_ROW, _PER_LEVEL = 6000, 300, 5e6
 

@@ -17,6 +17,7 @@ from plefka_sym.solvers.solution import LeftOut
 from plefka_sym.solvers.solving import solve
 
 _MOST_CORRELATED = 4000
+"""Columns whose covariance is kept, which then takes 128 MB."""
 
 
 @dataclass(frozen=True)
