@@ -11,12 +11,13 @@ import click
 
 import plefka_sym as ps
 from plefka_sym.cli import options
+from plefka_sym.cli.sweeps import PLOTS, save_plot
 from plefka_sym.errors import InputError
 
 if TYPE_CHECKING:
     from plefka_sym.learning.fitted import Fitted
 
-_PICTURES = (".png", ".svg", ".pdf")
+_PICTURES = tuple(f".{name}" for name in PLOTS)
 
 
 def _picture_option(name: str, text: str) -> Callable[[Any], Any]:
@@ -114,8 +115,5 @@ def _pairs(model: Fitted, top: int, separation: int, errors: bool) -> list[str]:
 def _save(draw: Callable[[Any], Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from plefka_sym.files.atomic import atomic_write
-
     draw((figure := Figure(layout="constrained")).subplots())
-    with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix.lower()[1:], dpi=200)
+    save_plot(figure, path, dpi=200)

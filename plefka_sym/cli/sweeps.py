@@ -149,12 +149,12 @@ class Prediction:
         save_plot(figure, output)
 
 
-def save_plot(figure: Figure, path: Path) -> None:
+def save_plot(figure: Figure, path: Path, dpi: float | None = None) -> None:
     """Write a figure in the format that the name implies, whole or not at all."""
     from plefka_sym.files.atomic import atomic_write
 
     with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix.lower()[1:])
+        figure.savefig(file, format=path.suffix.lower()[1:], dpi=dpi)
 
 
 def output_format(as_json: bool, output: Path | None) -> str:

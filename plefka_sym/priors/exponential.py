@@ -33,6 +33,9 @@ class Tails(Composite):
     def _weights(self) -> list[Any]:
         """Return the weight of each of the signs."""
 
+    def _stacked_weights(self) -> Array:
+        return np.stack(np.broadcast_arrays(*self._weights()), axis=-1)
+
     @property
     def min_precision(self) -> float:
         return 0.0
@@ -48,14 +51,12 @@ class Tails(Composite):
     @property
     def components(self) -> Array:
         means = self._known()[-1][..., None] * self.sides
-        weights = np.stack(np.broadcast_arrays(*self._weights()), axis=-1)
-        return np.array(np.broadcast_arrays(weights, means, means**2))
+        return np.array(np.broadcast_arrays(self._stacked_weights(), means, means**2))
 
     @property
     def pieces(self) -> Pieces:
         scale, signs = self._known()[-1][..., None], np.array(self._signs)
-        weights = np.stack(np.broadcast_arrays(*self._weights()), axis=-1)
-        height = log_weight(weights) - abs(signs) * np.log(scale)
+        height = log_weight(self._stacked_weights()) - abs(signs) * np.log(scale)
         return Pieces(height, -signs / scale, np.where(signs, 0, np.inf), signs)
 
     def tilted(self, a: ArrayLike, b: ArrayLike, order: int = 2) -> Array:
@@ -63,7 +64,7 @@ class Tails(Composite):
 
     def sample(self, size: int | tuple[int, ...], *, rng: Seed = None) -> Array:
         scale, rng = self._known()[-1], np.random.default_rng(rng)
-        chosen = self._choose(np.stack(self._weights(), axis=-1), size, rng)
+        chosen = self._choose(self._stacked_weights(), size, rng)
         return np.asarray(np.take(self._signs, chosen) * scale * rng.standard_exponential(size))
 
     def by_component(self, a: ArrayLike, b: ArrayLike) -> Array:

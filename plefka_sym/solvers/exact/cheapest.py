@@ -37,9 +37,8 @@ def exact(model: Model, budget: float) -> Exact:
         return best
     if is_discrete(model):
         raise Unsuitable(
-            f"no order was found in which to sum out these {model.size:,} sites within "
-            "the budget of "
-            f"{budget:.0e} operations, and with tables of at most {MOST_ENTRIES:.0e} entries"
+            f"no order was found in which to sum out these {model.size:,} sites within the budget "
+            f"of {budget:.0e} operations, and with tables of at most {MOST_ENTRIES:.0e} entries"
         )
     if math.isinf(best.cost):
         raise Unsuitable("the exact method needs known parameters, and discrete or mixture priors")

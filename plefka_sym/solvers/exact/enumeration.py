@@ -180,14 +180,13 @@ class Enumeration(Estimate):
             log_z -= self.layers[1].moments(np.zeros((2, self.model.size)), 0).sum()
         reach = np.concatenate(
             [
-                np.inf * np.ones(x.size) if x.extent is None else x.spread
+                np.full(x.size, np.inf) if x.extent is None else x.spread
                 for x in self.layers
                 if not x.is_hidden
             ]
         )
-        shift = np.clip(
-            shift, -reach, reach
-        )  # Rounding must not take a frozen spin past its value.
+        # Rounding must not take a frozen spin past its value.
+        shift = np.clip(shift, -reach, reach)
         return log_z, centre + shift, np.maximum(square - shift**2, 0) + np.maximum(within, 0)
 
     def covariance(self) -> Array:

@@ -27,11 +27,14 @@ class Order(NamedTuple):
     """In all the tables together."""
 
 
+_NO_ORDER = Order([], math.inf, math.inf)
+
+
 def best_order(graph: Matrix, states: Array, factors: int, budget: float) -> Order:
     """Return the cheapest order that was found; its cost is infinite if none fits the budget."""
     # Where factors outnumber the pairs that they join, each table is a sum of many large ones.
     each_entry = _PER_ENTRY * max(1, 2 * factors / max(graph.nnz, 1))
-    best, size = Order([], math.inf, math.inf), len(states)
+    best, size = _NO_ORDER, len(states)
     neighbours = np.split(graph.indices, graph.indptr[1:-1])
     each = (size + 50) * PER_SITE / 8  # What it takes to make an order and to cost it.
     for count, sites in enumerate(_orders(graph), 1):
@@ -77,10 +80,10 @@ def _costed(
         scope |= passed.pop(rank, set()) - {rank}
         message = math.prod(states[sites[x]] for x in scope)
         if message * states[site] > MOST_ENTRIES:
-            return Order([], math.inf, math.inf)
+            return _NO_ORDER
         entries, kept = entries + message * states[site], kept + message
         if kept > 3 * MOST_ENTRIES or each_entry * entries + PER_SITE * len(sites) > limit:
-            return Order([], math.inf, math.inf)
+            return _NO_ORDER
         if scope:
             passed.setdefault(min(scope), set()).update(scope)
     return Order(sites, each_entry * entries + PER_SITE * len(sites), entries)

@@ -20,6 +20,7 @@ from plefka_sym.solvers.mean_field.loop import Step
 from plefka_sym.solvers.mean_field.scheme import Doubt
 
 _LONGEST, _TRUSTED = 0.7, 0.3
+"""Bounds on a step: of the precisions, to stay positive definite; of the fields, in spreads."""
 _STIFFENINGS = (0, *4.0 ** np.arange(-3, 9))
 
 

@@ -24,9 +24,11 @@ from plefka_sym.solvers.mean_field.search import Point
 from plefka_sym.solvers.mean_field.tap import Tap
 
 _SHORTEST, _LONGEST = 1e-3, 1e3
+"""The bounds on a step's length."""
 _TRUSTED = 0.5
 """The most that a lengthened step may change a field, in units of its site's spread."""
 _ROUNDING = 1e-14
+"""Relative to the state. A tolerance below it could not be met."""
 _NUMBERS_AT_ONCE = 2e7
 """This bounds the memory of the orders that hold a matrix for each start."""
 

@@ -19,12 +19,15 @@ from plefka_sym.models.models import Model
 from plefka_sym.solvers.mean_field.starts import ordered_direction
 
 MOST_STATES = 16
+"""The best so many are kept, and a search that finds more is not sound."""
 _FEWEST_STARTS, _MOST_STARTS, _ENTRIES = 10, 48, 1 << 15
 """A batch has as many starts as fill this many entries, within those bounds."""
 _MOST_STEPS, _QUENCH = 100, 12
+"""Of the batch's iteration, and of a quench."""
 _SAME = 0.03
 """Two starts whose means are all this close, in units of the spread, have met."""
 _SETTLED = 1e-3
+"""The batch stops once no mean moves by more."""
 _LAST_ORDER_SEEN = 4
 
 

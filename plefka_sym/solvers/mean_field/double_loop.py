@@ -27,9 +27,11 @@ from plefka_sym.solvers.regression.factors import Factors
 
 _SHARES = 0.25 ** np.arange(6)
 _LEAST_CAVITY = 1e-6
+"""The least share of a row's precision that is left to its cavity."""
 _RESOLUTION, _NOISELESS_RESOLUTION = 1e-7, 1e-5
 """The objective is flat at its maximum, so it tells apart no more than the root of rounding."""
 _USUAL_STEPS, _MOST_STEPS = 30, 300
+"""The double loop is tried only if the usual number of steps is affordable."""
 
 
 def climb(model: GLM, job: Job, start: Vectors | None) -> Point | None:

@@ -58,6 +58,7 @@ class Outcome(NamedTuple):
 _PLAIN, _FINISHING = Phase(0, 0, 8), Phase(0, 6, 8)
 _CYCLE = (Phase(0.5, 8, 20), Phase(0.6, 0, 50), Phase(0.8, 12, 30), Phase(0.9, 0, 120))
 _SHORTEST = 1e-6
+"""An inadmissible step is halved down to this share, and then given up."""
 _WATCHED = 5  # Residuals, whose decay foretells the further ones.
 _MOST_REMEMBERED = 8_000_000  # Entries of earlier states.
 

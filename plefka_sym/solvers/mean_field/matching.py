@@ -20,6 +20,7 @@ _ROOT_2 = np.sqrt(2)
 _FROZEN = 1e-8
 """A site whose variance is this small a part of what the data allow it does not move the others."""
 _MOST_STEPS, _SETTLED = 50, 1e-10
+"""The descent stops after so many steps, or once a step promises less than this."""
 _SHARES = 0.5 ** np.arange(30)
 
 

@@ -8,6 +8,7 @@ from plefka_sym.matrices import Array
 from plefka_sym.solvers.regression.linear import Linear
 
 _WORK, _FEWEST, _MOST = 2e9, 8, 512
+"""The operations to spend on supports, each a QR factorisation, and the bounds on their number."""
 
 
 def support_count(linear: Linear) -> int:
