@@ -298,11 +298,6 @@ def _checked(edges: Iterable[Sequence[Any]], kind: str) -> list[tuple[Hashable, 
     return listed
 
 
-def is_connected(edges: Sequence[tuple[Hashable, ...]]) -> bool:
-    """Whether a path joins every two vertices of an edge list."""
-    return len(_depth_first(edges)) == max(len(set().union(*edges)), 1)
-
-
 def _depth_first(pairs: Sequence[tuple[Hashable, ...]]) -> list[Hashable]:
     """List the vertices that can be reached from the first one, a whole branch at a time.
 

@@ -38,9 +38,14 @@ def connected_sets(edges: Iterable[Iterable[int]]) -> list[set[int]]:
     return parts
 
 
+def is_connected(edges: Iterable[Iterable[int]]) -> bool:
+    """Whether a path joins every two vertices."""
+    return len(connected_sets(edges)) <= 1
+
+
 def is_closed(edges: Edges) -> bool:
     """Whether a graph is connected and has no leaf, as any with a weight is, but for one edge."""
-    return not has_leaf(edges) and len(connected_sets(edges)) == 1
+    return not has_leaf(edges) and is_connected(edges)
 
 
 def subsets(items: Sequence[Item]) -> list[tuple[tuple[Item, ...], tuple[Item, ...], int]]:

@@ -38,13 +38,9 @@ class Paths:
         """Concatenate one or more lists of the same order."""
         starts = np.cumsum([0, *(len(x.slots) for x in parts)], dtype=np.int32)
         skeleton = np.concatenate([x.skeleton + n for x, n in zip(parts, starts, strict=False)])
-        slots, lasts = (
-            np.concatenate(x) for x in zip(*((y.slots, y.lasts) for y in parts), strict=True)
-        )
+        slots = np.concatenate([x.slots for x in parts])
+        lasts = np.concatenate([x.lasts for x in parts])
         return cls(slots, skeleton, lasts, parts[0].is_bipartite)
-
-    def __len__(self) -> int:
-        return len(self.skeleton)
 
     def take(self, index: Any) -> Paths:
         """Return some of the diagrams, still packed."""

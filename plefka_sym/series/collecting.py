@@ -11,7 +11,7 @@ from functools import lru_cache
 from plefka_sym.diagrams.numbering import Edges
 from plefka_sym.diagrams.symmetry import symmetries
 from plefka_sym.sites.factoring import Product, factor
-from plefka_sym.sites.laurent import Laurent, Monomial
+from plefka_sym.sites.laurent import Laurent, Monomial, monomial
 
 
 def collected(product: Product, edges: Edges, sides: Sequence[int]) -> Product:
@@ -40,6 +40,6 @@ def _collected(
     for powers in sorted(whole.terms):
         if powers not in first:
             for move in moves:
-                first[tuple(sorted([((move[u], x), n) for (u, x), n in powers]))] = powers
+                first[monomial(((move[u], x), n) for (u, x), n in powers)] = powers
     short = Laurent((first[powers], c) for powers, c in whole.terms.items())
     return factor(short) if len(short.terms) < len(whole.terms) else None

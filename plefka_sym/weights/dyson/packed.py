@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.diagrams.rows import Ints, as_keys, spread, unique_rows
+from plefka_sym.diagrams.rows import Ints, as_keys, paired, spread, unique_rows
 
 _SAFE = 2.0**62  # Half the range of int64: far more slack than the bound's rounding needs.
 
@@ -73,8 +73,7 @@ class SiteMap:
         rows = [self._known.get(key) or self._tabulate(key) for key in keys]
         images = np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, width)
         factors = narrowed(np.array([x for row in rows for x in row[2]], object))
-        counts = np.array([row[0] for row in rows], np.intp)
-        source, image = spread(counts.take(inverse), (np.cumsum(counts) - counts).take(inverse))
+        source, image = paired(spread(np.array([row[0] for row in rows], np.intp))[0], inverse)
         powers = terms.powers.take(source, axis=0)
         as_keys(powers.reshape(-1, width))[np.arange(len(source)) * size + site[source]] = as_keys(
             images
