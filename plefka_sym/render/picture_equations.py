@@ -217,7 +217,7 @@ def summand(term: Term, before: Sequence[str] = (), style: Notation = LATEX) -> 
             name = (
                 "m" if degree == 1 else term.theory.families[diagram.sides[vertex]].variance_letter
             )
-            weight *= Product(1, ((Laurent.variable(name, vertex), -1),))
+            weight *= Product(1, (((vertex, name), -1),))
     named = sorted({vertex for factor, _ in weight.factors for vertex, _ in factor.variables})
     names = index_names(tuple(diagram.sides[u] for u in named), diagram.kind == "bipartite")
     indices = [names[named.index(u)] if u in named else "" for u in range(diagram.vertices)]

@@ -6,6 +6,7 @@ They add the same to the sum over the indices, so one of them is printed for all
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from plefka_sym.diagrams.numbering import Edges
@@ -16,18 +17,20 @@ from plefka_sym.sites.laurent import Laurent, Monomial, monomial
 
 def collected(product: Product, edges: Edges, sides: Sequence[int]) -> Product:
     """Collect within the one factor that holds several sites, if there is just one."""
-    joint = [(f, n) for f, n in product.factors if f.variables[0][0] != f.variables[-1][0]]
+    joint = [(f, n) for f, n in product.sums if f.variables[0][0] != f.variables[-1][0]]
     if len(joint) != 1 or joint[0][1] != 1 or len(joint[0][0].terms) < 3:
         return product
     whole = joint[0][0]
     sites = tuple(dict.fromkeys(u for u, _ in whole.variables))
     marks: list[set[object]] = [{side, (u in sites,)} for u, side in enumerate(sides)]
-    others = tuple((f, n) for f, n in product.factors if f is not whole)
+    others = tuple((f, n) for f, n in product.sums if f is not whole)
+    for (u, name), n in product.powers:
+        marks[u].add((name, n))
     for f, n in others:
         marks[u := f.variables[0][0]].add((f.moved({u: 0}), n))
     images = tuple(symmetries(edges, marks, sites))
     short = _collected(whole, sites, images) if images[1:] else None
-    return product if short is None else Product(product.coefficient, others) * short
+    return product if short is None else replace(product, sums=others) * short
 
 
 @lru_cache(maxsize=1 << 12)

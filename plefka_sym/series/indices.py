@@ -9,7 +9,7 @@ from typing import NamedTuple
 from plefka_sym.series.terms import Term
 from plefka_sym.series.theory import Theory
 from plefka_sym.sites.factoring import Product
-from plefka_sym.sites.laurent import Laurent
+from plefka_sym.sites.laurent import Variable
 from plefka_sym.sites.tensors import OPEN, Delta, Tensor
 
 _LATIN = "ijklnpqrstuwxyz"
@@ -80,8 +80,8 @@ def indexed(term: Term) -> Indexed:
             x: next(fresh) for x in dict.fromkeys(place(u, leg) for u in edge) if x not in numbers
         }
 
-    def renamed(u: int, name: Tensor) -> Laurent:
-        return Laurent.variable(name.relabelled(lambda leg: numbers[place(u, leg)]), u)
+    def renamed(u: int, name: Tensor) -> Variable:
+        return u, name.relabelled(lambda leg: numbers[place(u, leg)])
 
     ((_, coefficient),) = term.weight.terms.items()
     factors = tuple((renamed(u, name), 1) for u, name in names if not isinstance(name, Delta))

@@ -33,35 +33,48 @@ class Abbreviation(str):
         return self.letter, self.meaning
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Product:
-    """A rational number times powers of polynomials."""
+    """A rational number, times powers of variables, times powers of sums."""
 
     coefficient: Rational = 1
-    factors: tuple[tuple[Laurent, int], ...] = ()
+    powers: tuple[tuple[Variable, int], ...] = ()
+    sums: tuple[tuple[Laurent, int], ...] = ()
 
     @classmethod
     def of(cls, parts: Iterable[Product], number: Rational = 1) -> Product:
         """Multiply a number by some products."""
-        powers: dict[Laurent, int] = {}
+        powers: list[tuple[Variable, int]] = []
+        sums: dict[Laurent, int] = {}
         for part in parts:
             number = number if part.coefficient == 1 else number * part.coefficient
-            for f, n in part.factors:
-                powers[f] = powers.get(f, 0) + n
-        return cls(number, tuple([item for item in powers.items() if item[1]]))
+            powers += part.powers
+            for f, n in part.sums:
+                sums[f] = sums.get(f, 0) + n
+        return cls(number, monomial(powers), tuple([item for item in sums.items() if item[1]]))
+
+    @property
+    def factors(self) -> list[tuple[Laurent, int]]:
+        """The variables and the sums alike, each with its power."""
+        return [*((Laurent.variable(x, u), n) for (u, x), n in self.powers), *self.sums]
 
     def __mul__(self, other: Product | Rational) -> Product:
-        if isinstance(other, Product):
-            return Product.of((self, other))
-        return Product(self.coefficient * other, self.factors)
+        return Product.of((self, other if isinstance(other, Product) else Product(other)))
 
     def __pow__(self, power: int) -> Product:
-        factors = tuple((factor, n * power) for factor, n in self.factors)
-        return Product(Fraction(self.coefficient) ** power, factors)
+        return Product(
+            Fraction(self.coefficient) ** power,
+            tuple((x, n * power) for x, n in self.powers),
+            tuple((f, n * power) for f, n in self.sums),
+        )
 
-    def renumbered(self, sites: Sequence[int] | Mapping[int, int]) -> Product:
-        """Move each site ``s`` to ``sites[s]``, one to one."""
-        return Product(self.coefficient, tuple([(f.moved(sites), n) for f, n in self.factors]))
+    def renumbered(self, sites: Sequence[int] | Mapping[int, int], below: int = 1) -> Product:
+        """Move each site ``s`` to ``sites[s]``, one to one, and divide by a whole number."""
+        return Product(
+            self.coefficient if below == 1 else Fraction(self.coefficient, below),
+            tuple([((sites[u], x), n) for (u, x), n in self.powers]),
+            tuple([(f.moved(sites), n) for f, n in self.sums]),
+        )
 
 
 def factored(weight: Laurent, families: Families) -> Product:
@@ -90,7 +103,7 @@ def rewritten(
         if (least := min(column)) > 0 and (not is_short or name == "v" != letter):
             columns[u, name] = [n - least for n in column]
             parts.append(
-                _variables({(u, letter): least})
+                Product(1, (((u, letter), least),))
                 if is_short
                 else site_factor(families[u], name, u) ** least
             )
@@ -161,13 +174,11 @@ def _in_public(family: Site, powers: Monomial) -> Laurent:
 
 def _absorbed(product: Product) -> Product:
     """Put a common denominator back into the longest sum that has its variable, as in κ3²/v."""
-    for below, n in (x for x in product.factors if x[1] < 0):
-        hosts = [
-            f for f, power in product.factors if power == 1 and below.variables[0] in f.variables
-        ]
-        if hosts:
+    for below, n in (x for x in product.powers if x[1] < 0):
+        if hosts := [f for f, power in product.sums if power == 1 and below in f.variables]:
             host = max(hosts, key=lambda f: len(f.terms))
-            return _absorbed(product * Product(1, ((below, -n), (host, -1), (host * below**n, 1))))
+            whole = host * Laurent([(((below, n),), 1)])
+            return _absorbed(product * Product(1, ((below, -n),), ((host, -1), (whole, 1))))
     return product
 
 
@@ -185,11 +196,11 @@ def factor(polynomial: Laurent) -> Product:
         x: n for x, column in columns.items() if (n := math.gcd(*{k - shift[x] for k in column}))
     }
     if not stride:
-        return _variables(shift) * sum(polynomial.terms.values())
+        return Product(sum(polynomial.terms.values()), monomial(shift.items()))
     content = _content(polynomial.terms.values())
     rows = zip(*([(k - shift[x]) // n for k in columns[x]] for x, n in stride.items()), strict=True)
     values = (c // content for c in polynomial.terms.values())
-    parts = [_variables(shift)]
+    parts = [Product(1, monomial(shift.items()))]
     for table, numbers, power in _irreducibles(frozenset(zip(rows, values, strict=True))):
         found = {
             x: [k * n for k in column] for (x, n), column in zip(stride.items(), table, strict=True)
@@ -197,7 +208,7 @@ def factor(polynomial: Laurent) -> Product:
         part = Laurent.of_columns(found, numbers)
         sign = 1 if part.terms[min(part.terms, key=reading_order)] > 0 else -1
         parts.append(
-            Product(sign**power, ((part if sign > 0 else -part, power),) * bool(part.variables))
+            Product(sign**power, (), ((part if sign > 0 else -part, power),) * bool(part.variables))
         )
     return Product.of(parts, content)
 
@@ -228,10 +239,6 @@ def _content(coefficients: Collection[Rational]) -> Rational:
         math.lcm(*(c.denominator for c in coefficients)),
     )
     return top if bottom == 1 else Fraction(top, bottom)
-
-
-def _variables(powers: Mapping[Variable, int]) -> Product:
-    return Product(1, tuple((Laurent.variable(x, site), n) for (site, x), n in powers.items() if n))
 
 
 def reading_order(powers: Monomial) -> tuple[int, int, Monomial]:

@@ -24,9 +24,9 @@ from plefka_sym.sites.tensors import Delta, Deviation, Slope, Tensor
 Pieces = list[str]
 Line = tuple[Pieces, str]
 """One signed summand of an equation, and a remark to print beside it."""
+_Power = tuple[Variable, int]
+_Rank = tuple[bool, int, str, int]
 _Bundle = tuple[tuple[tuple[int, ...], tuple[int, ...]], int]
-_Factor = tuple[tuple[Any, ...], Pieces, Monomial]
-"""A factor's rank in its product, and its pieces or else the variable that it divides by."""
 
 
 class Notation:
@@ -148,18 +148,27 @@ class Notation:
 
     def monomial(self, powers: Monomial, indices: Sequence[str], number: Rational = 1) -> str:
         """Spell a positive number times a monomial, with negative powers as a denominator."""
-        above: Pieces = []
-        below: Pieces = []
-        for (site, name), n in sorted(powers, key=lambda item: _variable_order(item[0])):
-            (above if n > 0 else below).append(self._raised(name, indices[site], abs(n)))
+        above, below = self._variables(powers, indices)
         text = " ".join(above if number == 1 and above else [self.number(number), *above])
-        if below:
-            text += "/" + (below[0] if len(below) == 1 else f"({' '.join(below)})")
-        return text
+        return text + below
 
-    @lru_cache(maxsize=1 << 12, typed=True)  # noqa: B019
-    def _raised(self, name: str, index: str, exponent: int) -> str:
-        return self.power(self.variable(name, index), exponent)
+    def _variables(self, powers: Monomial, indices: Sequence[str]) -> tuple[Pieces, str]:
+        """Spell the positive powers, and then the denominator with its slash, if there is one."""
+        spelt = sorted(map(self._powers(tuple(indices)), powers))
+        below = [text for _, n, text in spelt if n < 0]
+        bottom = " ".join(below) if len(below) < 2 else f"({' '.join(below)})"
+        return [text for _, n, text in spelt if n > 0], bottom and f"/{bottom}"
+
+    @lru_cache(maxsize=1 << 8)  # noqa: B019 (There are few notations, and they last.)
+    def _powers(self, indices: tuple[str, ...]) -> Callable[[_Power], tuple[_Rank, int, str]]:
+        """Return a function that ranks and spells a power of a variable, without its sign."""
+
+        @lru_cache(maxsize=1 << 12)
+        def spelt(power: _Power) -> tuple[_Rank, int, str]:
+            (site, name), n = power
+            return _rank(power[0]), n, self.power(self.variable(name, indices[site]), abs(n))
+
+        return spelt
 
     def polynomial(self, polynomial: Laurent, indices: Sequence[str]) -> Pieces:
         """Return one signed piece for each term."""
@@ -175,32 +184,21 @@ class Notation:
 
     def factors(self, product: Product, indices: Sequence[str]) -> Pieces:
         """Return the factors of a product without its number: variables, sums, denominators."""
-        spelt = sorted(
-            itertools.starmap(self._factors(tuple(indices)), product.factors), key=itemgetter(0)
-        )
-        pieces = [piece for _, some, _ in spelt for piece in some]
-        return self.over(pieces, tuple([x for _, _, below in spelt for x in below]), indices)
+        pieces, below = self._variables(product.powers, indices)
+        sums = [self._sum(f, n, tuple(indices)) for f, n in product.sums]
+        for _, some in sorted(sums, key=itemgetter(0)):
+            pieces += some
+        return _divided(pieces, below)
 
     def over(self, pieces: Pieces, below: Monomial, indices: Sequence[str]) -> Pieces:
-        """Divide some pieces, or else 1, by the negative powers of a monomial."""
-        if not below:
-            return pieces
-        *others, last = pieces or ["1"]
-        return [*others, last + self.monomial(below, indices).removeprefix("1")]
+        """Divide some pieces by the negative powers of a monomial."""
+        return _divided(pieces, self._variables(below, indices)[1])
 
-    @lru_cache(maxsize=1 << 8)  # noqa: B019 (There are few notations, and they last.)
-    def _factors(self, indices: tuple[str, ...]) -> Callable[[Laurent, int], _Factor]:
-        """Return a function that spells a power of a factor. The same few recur in many terms."""
-
-        @lru_cache(maxsize=1 << 12)
-        def spelt(factor: Laurent, power: int) -> _Factor:
-            rank = len(factor.terms), *itertools.chain(*map(_variable_order, factor.variables))
-            if len(factor.terms) > 1:
-                return rank, self.bracketed(self.polynomial(factor, indices), power), ()
-            powers = ((factor.variables[0], power),)
-            return (rank, [], powers) if power < 0 else (rank, [self.monomial(powers, indices)], ())
-
-        return spelt
+    @lru_cache(maxsize=1 << 13)  # noqa: B019
+    def _sum(self, f: Laurent, power: int, indices: tuple[str, ...]) -> tuple[Any, Pieces]:
+        """Rank and spell a power of a sum. The same few recur in many terms."""
+        rank = len(f.terms), *map(_rank, f.variables)
+        return rank, self.bracketed(self.polynomial(f, indices), power)
 
     @cache  # noqa: B019
     def _couplings(self, letter: str, indices: tuple[str, ...]) -> Callable[[_Bundle], str]:
@@ -298,8 +296,12 @@ def unsigned(pieces: Pieces) -> Pieces:
     return [re.sub(r"^\+ |(?<=^-) ", "", pieces[0]), *pieces[1:]]
 
 
-@lru_cache(maxsize=1 << 12)
-def _variable_order(variable: Variable) -> tuple[bool, int, str, int]:
+def _divided(pieces: Pieces, below: str) -> Pieces:
+    """Put a denominator, if there is one, after some pieces or else after 1."""
+    return [*pieces[:-1], (pieces or ["1"])[-1] + below] if below else pieces
+
+
+def _rank(variable: Variable) -> _Rank:
     """Sort m before v before the higher cumulants before abbreviations, and then by site."""
     site, name = variable
     if isinstance(name, Tensor):

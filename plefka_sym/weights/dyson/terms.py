@@ -125,8 +125,7 @@ class SharedTerm(Term):
 
     def _assembled(self, *, is_short: bool) -> Product:
         shared = self._weights.product(self._number, self._sides, is_short=is_short)
-        number = Fraction(shared.coefficient, multiplicities(self.edges))
-        return Product(number, shared.renumbered(self._places).factors)
+        return shared.renumbered(self._places, multiplicities(self.edges))
 
     @property
     def _sides(self) -> tuple[int, ...]:
