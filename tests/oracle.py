@@ -152,14 +152,14 @@ def summed_series(phi, laws, couplings, rows=None):
         return special[name] if name in special else kappa[int(name[5:]) - 1]
 
     def evaluate(product, sites):
-        return rational(product.coefficient) * math.prod(
-            sum(
-                c * math.prod(value(name, sites[u]) ** n for (u, name), n in powers)
-                for powers, c in factor.terms.items()
-            )
-            ** power
-            for factor, power in product.factors
+        def monomial(powers):
+            return math.prod(value(name, sites[u]) ** n for (u, name), n in powers)
+
+        sums = (
+            sum(c * monomial(zip(f.variables, row, strict=True)) for row, c in f.terms) ** power
+            for f, power in product.sums
         )
+        return rational(product.coefficient) * monomial(product.powers) * math.prod(sums)
 
     result = [0] * phi.order
     for term in phi:

@@ -218,7 +218,7 @@ def summand(term: Term, before: Sequence[str] = (), style: Notation = LATEX) -> 
                 "m" if degree == 1 else term.theory.families[diagram.sides[vertex]].variance_letter
             )
             weight *= Product(1, (((vertex, name), -1),))
-    named = sorted({vertex for factor, _ in weight.factors for vertex, _ in factor.variables})
+    named = sorted({vertex for vertex, _ in weight.variables})
     names = index_names(tuple(diagram.sides[u] for u in named), diagram.kind == "bipartite")
     indices = [names[named.index(u)] if u in named else "" for u in range(diagram.vertices)]
     labels = tuple(Label.of_index(name) if name else Label() for name in indices)

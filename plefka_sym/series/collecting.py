@@ -5,14 +5,17 @@ They add the same to the sum over the indices, so one of them is printed for all
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from plefka_sym.diagrams.numbering import Edges
 from plefka_sym.diagrams.symmetry import symmetries
 from plefka_sym.sites.factoring import Product, factor
-from plefka_sym.sites.laurent import Laurent, Monomial, monomial
+from plefka_sym.sites.laurent import Rational
+from plefka_sym.sites.tables import Row, Table, columns_of, reading_ranks
 
 
 def collected(product: Product, edges: Edges, sides: Sequence[int]) -> Product:
@@ -35,14 +38,22 @@ def collected(product: Product, edges: Edges, sides: Sequence[int]) -> Product:
 
 @lru_cache(maxsize=1 << 12)
 def _collected(
-    whole: Laurent, sites: tuple[int, ...], images: tuple[tuple[int, ...], ...]
+    whole: Table, sites: tuple[int, ...], images: tuple[tuple[int, ...], ...]
 ) -> Product | None:
     """Let the first monomial of each orbit stand for the others. Return None if none goes."""
-    moves = [dict(zip(sites, image, strict=True)) for image in images]
-    first: dict[Monomial, Monomial] = {}
-    for powers in sorted(whole.terms):
-        if powers not in first:
-            for move in moves:
-                first[monomial(((move[u], x), n) for (u, x), n in powers)] = powers
-    short = Laurent((first[powers], c) for powers, c in whole.terms.items())
-    return factor(short) if len(short.terms) < len(whole.terms) else None
+    columns, coefficients = columns_of(whole)
+    variables = tuple(itertools.product(sorted(sites), sorted({x for _, x in columns})))
+    absent = [0] * len(coefficients)
+
+    def rows(image: Sequence[int]) -> Iterator[Row]:
+        move = dict(zip(sites, image, strict=True))
+        return zip(*[columns.get((move[u], x), absent) for u, x in variables], strict=True)
+
+    orbits = map(max, zip(*map(rows, images), strict=True))
+    ranks = reading_ranks(columns, len(coefficients))
+    first: dict[Row, Row] = {}
+    totals: dict[Row, Rational] = defaultdict(int)
+    for _, row, orbit, c in sorted(zip(ranks, rows(sites), orbits, coefficients, strict=True)):
+        totals[first.setdefault(orbit, row)] += c
+    terms = frozenset(term for term in totals.items() if term[1])
+    return factor(Table(variables, terms)) if len(terms) < len(coefficients) else None

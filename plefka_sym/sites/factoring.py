@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache, partial
 
-from plefka_sym.sites.laurent import Columns, Laurent, Monomial, Rational, Variable, monomial
+from plefka_sym.sites.laurent import Laurent, Monomial, Rational, Variable, monomial
 from plefka_sym.sites.site import Site
+from plefka_sym.sites.tables import Columns, Row, SiteMap, Table, columns_of, reading_ranks
 
 Families = Sequence[Site] | Mapping[int, Site]
 """The family of each site."""
+
+_Own = tuple[tuple[str, Row], ...]
+"""One site's variables, each with its power in every term."""
 
 _ANY_ORDER = 100  # High enough that a family lists all of its abbreviations.
 
@@ -39,13 +43,13 @@ class Product:
 
     coefficient: Rational = 1
     powers: tuple[tuple[Variable, int], ...] = ()
-    sums: tuple[tuple[Laurent, int], ...] = ()
+    sums: tuple[tuple[Table, int], ...] = ()
 
     @classmethod
     def of(cls, parts: Iterable[Product], number: Rational = 1) -> Product:
         """Multiply a number by some products."""
         powers: list[tuple[Variable, int]] = []
-        sums: dict[Laurent, int] = {}
+        sums: dict[Table, int] = {}
         for part in parts:
             number = number if part.coefficient == 1 else number * part.coefficient
             powers += part.powers
@@ -54,9 +58,9 @@ class Product:
         return cls(number, monomial(powers), tuple([item for item in sums.items() if item[1]]))
 
     @property
-    def factors(self) -> list[tuple[Laurent, int]]:
-        """The variables and the sums alike, each with its power."""
-        return [*((Laurent.variable(x, u), n) for (u, x), n in self.powers), *self.sums]
+    def variables(self) -> list[Variable]:
+        """The variables that appear, some perhaps more than once."""
+        return [*(x for x, _ in self.powers), *(x for f, _ in self.sums for x in f.variables)]
 
     def __mul__(self, other: Product | Rational) -> Product:
         return Product.of((self, other if isinstance(other, Product) else Product(other)))
@@ -79,64 +83,80 @@ class Product:
 
 def factored(weight: Laurent, families: Families) -> Product:
     """Factor a polynomial in each site's own variables, and write it in the public ones."""
-    return rewritten(weight.columns(), [*weight.terms.values()], families, is_short=False)
+    return rewritten(*columns_of(weight), families, is_short=False)
 
 
 def shortened(weight: Laurent, families: Families) -> Product:
     """Factor a polynomial as :func:`factored` does, but with the letters that a legend defines."""
-    return rewritten(weight.columns(), [*weight.terms.values()], families, is_short=True)
+    return rewritten(*columns_of(weight), families, is_short=True)
 
 
 def rewritten(
     columns: Columns, coefficients: Sequence[Rational], families: Families, *, is_short: bool
 ) -> Product:
-    """Do either for a polynomial that is given by its columns.
+    """Do either for a polynomial that is given by its columns, with the variables sorted.
 
     What all its terms share comes out. What is left is the same for many weights, and is kept.
     """
     if not coefficients:
         return Product(0)
-    columns, parts = dict(columns), []
-    # A power of v comes out first: for Ising spins, multiplying it out would swell the rest.
-    for (u, name), column in columns.items():
-        letter = families[u].variance_letter
-        if (least := min(column)) > 0 and (not is_short or name == "v" != letter):
-            columns[u, name] = [n - least for n in column]
-            parts.append(
-                Product(1, (((u, letter), least),))
-                if is_short
-                else site_factor(families[u], name, u) ** least
-            )
-    joint = sorted({u for (u, _), column in columns.items() if min(column) < max(column)})
-    alone = defaultdict(list)
-    for (u, name), column in columns.items():
-        if column[0] and u not in joint:
-            alone[u].append(((0, name), column[0]))
+    parts, joint, core = [], list[int](), dict[Variable, Row]()
+    for site, group in itertools.groupby(columns.items(), lambda item: item[0][0]):
+        own = tuple([(name, tuple(column)) for (_, name), column in group if any(column)])
+        if all(min(column) == max(column) for _, column in own):
+            alone = tuple([(name, column[:1]) for name, column in own])
+            parts.append(_of_one_site(alone, site, families[site], is_short))
+        else:
+            shared, rest = _shared(own, site, families[site], is_short)
+            parts.append(shared)
+            core |= {(len(joint), name): column for name, column in rest}
+            joint.append(site)
     content = _content(coefficients)
-    core = Laurent.of_columns(
-        {(joint.index(u), name): x for (u, name), x in columns.items() if u in joint},
-        [c // content for c in coefficients],
+    table = Table.of_columns(core, [c // content for c in coefficients])
+    parts.append(
+        _in_symbols(table, tuple([families[u] for u in joint]), is_short).renumbered(joint)
     )
-    pieces = [(core, joint), *((Laurent([(tuple(x), 1)]), [u]) for u, x in alone.items())]
-    for piece, sites in pieces:
-        parts.append(
-            _in_symbols(piece, tuple(families[u] for u in sites), is_short).renumbered(sites)
-        )
     return _absorbed(Product.of(parts, content))
 
 
+def _shared(own: _Own, site: int, family: Site, is_short: bool) -> tuple[Product, _Own]:
+    """Take the powers that all terms share out of one site's columns.
+
+    For Ising spins, multiplying out a power of v would swell the rest. Other variables stay in a
+    short formula, where they may become part of a letter.
+    """
+    parts, rest, letter = [], [], family.variance_letter
+    for name, column in own:
+        if (least := min(column)) > 0 and (not is_short or name == "v" != letter):
+            column = tuple([n - least for n in column])
+            parts.append(
+                Product(1, (((site, letter), least),))
+                if is_short
+                else site_factor(family, name, site) ** least
+            )
+        rest += [(name, column)] * any(column)
+    return Product.of(parts), tuple(rest)
+
+
 @lru_cache(maxsize=1 << 12)
-def _in_symbols(f: Laurent, families: tuple[Site, ...], is_short: bool) -> Product:
+def _of_one_site(own: _Own, site: int, family: Site, is_short: bool) -> Product:
+    """Rewrite a monomial of one site."""
+    shared, rest = _shared(own, site, family, is_short)
+    table = Table.of_columns({(0, name): column for name, column in rest}, [1])
+    return shared * _in_symbols(table, (family,), is_short).renumbered([site])
+
+
+@lru_cache(maxsize=1 << 12)
+def _in_symbols(f: Table, families: tuple[Site, ...], is_short: bool) -> Product:
     """Write each site in public symbols, or in the shortest of its shorthands, and factor."""
-    for site, family in enumerate(families):
-        ways = range(len(family.shorthands(())))
-        images = (
-            [partial(_abbreviated, family, n) for n in ways]
-            if is_short
-            else [partial(_in_public, family)]
-        )
-        f = min((f.map_site(site, image) for image in images), key=lambda x: len(x.terms))
-    return factor(f)
+    return factor(f.shortest([_ways(family, is_short) for family in families]))
+
+
+@cache
+def _ways(family: Site, is_short: bool) -> list[SiteMap]:
+    if not is_short:
+        return [partial(_in_public, family)]
+    return [partial(_abbreviated, family, n) for n in range(len(family.shorthands(())))]
 
 
 @cache
@@ -177,7 +197,7 @@ def _absorbed(product: Product) -> Product:
     for below, n in (x for x in product.powers if x[1] < 0):
         if hosts := [f for f, power in product.sums if power == 1 and below in f.variables]:
             host = max(hosts, key=lambda f: len(f.terms))
-            whole = host * Laurent([(((below, n),), 1)])
+            whole = Table.of(host.laurent() * Laurent([(((below, n),), 1)]))
             return _absorbed(product * Product(1, ((below, -n),), ((host, -1), (whole, 1))))
     return product
 
@@ -188,48 +208,55 @@ def site_factor(family: Site, name: str, site: int) -> Product:
     return factor(family.public(name).renumbered([site]))
 
 
-def factor(polynomial: Laurent) -> Product:
+def factor(polynomial: Laurent | Table) -> Product:
     """Factor over the rationals. A polynomial in m² stays one, so 1 − m² is not split."""
-    columns = polynomial.columns()
+    columns, coefficients = columns_of(polynomial)
     shift = {x: min(column) for x, column in columns.items()}
-    stride = {
-        x: n for x, column in columns.items() if (n := math.gcd(*{k - shift[x] for k in column}))
-    }
-    if not stride:
-        return Product(sum(polynomial.terms.values()), monomial(shift.items()))
-    content = _content(polynomial.terms.values())
-    rows = zip(*([(k - shift[x]) // n for k in columns[x]] for x, n in stride.items()), strict=True)
-    values = (c // content for c in polynomial.terms.values())
-    parts = [Product(1, monomial(shift.items()))]
-    for table, numbers, power in _irreducibles(frozenset(zip(rows, values, strict=True))):
-        found = {
-            x: [k * n for k in column] for (x, n), column in zip(stride.items(), table, strict=True)
-        }
-        part = Laurent.of_columns(found, numbers)
-        sign = 1 if part.terms[min(part.terms, key=reading_order)] > 0 else -1
-        parts.append(
-            Product(sign**power, (), ((part if sign > 0 else -part, power),) * bool(part.variables))
-        )
-    return Product.of(parts, content)
+    powers = tuple([item for item in shift.items() if item[1]])
+    if len(coefficients) < 2:
+        return Product(sum(coefficients), powers)
+    strides, reduced = [], {}
+    for x, column in columns.items():
+        if stride := math.gcd(*{n - shift[x] for n in set(column)}):
+            strides.append(stride)
+            reduced[x] = [(n - shift[x]) // stride for n in column]
+    content = _content(coefficients)
+    variables, terms = Table.of_columns(reduced, [c // content for c in coefficients])
+    sign, found = _irreducibles(terms, tuple(strides))
+    sums = (
+        (Table(tuple([variables[n] for n in kept]), rows), power) for kept, rows, power in found
+    )
+    return Product(sign * content, powers, tuple(sums))
 
 
 @lru_cache(maxsize=1 << 10)
 def _irreducibles(
-    terms: frozenset[tuple[tuple[int, ...], int]],
-) -> list[tuple[list[list[int]], list[int], int]]:
-    """Factor a polynomial of content 1. Return each factor's columns, coefficients and power."""
+    terms: frozenset[tuple[Row, Rational]], strides: Row
+) -> tuple[int, list[tuple[list[int], frozenset[tuple[Row, Rational]], int]]]:
+    """Factor a polynomial of content 1, whose variables are the powers ``strides`` of others.
+
+    Return a sign, and for each factor the places of its variables, its terms and its power. The
+    term that is read first is positive.
+    """
     import flint
 
-    rows, values = zip(*terms, strict=True)
-    ring = flint.fmpz_mpoly_ctx.get(("x", len(rows[0])), "lex")
-    sign, found = ring.from_dict(dict(terms)).factor()
-    if [power for _, power in found] == [1]:
-        return [([*map(list, zip(*rows, strict=True))], [*values], 1)]
-    found += [(ring.constant(-1), 1)] * (sign < 0)
-    return [
-        ([[*map(int, x)] for x in zip(*f.monoms(), strict=True)], [*map(int, f.coeffs())], int(n))
-        for f, n in found
-    ]
+    ring = flint.fmpz_mpoly_ctx.get(("x", len(strides)), "lex")
+    unit, found = ring.from_dict(dict(terms)).factor()
+    sign, factors = int(unit), []
+    for f, power in found:
+        if len(found) == power == 1:  # Reading it back from FLINT is slow.
+            sign, (rows, values) = 1, zip(*terms, strict=True)
+        else:
+            rows, values = tuple(tuple(map(int, x)) for x in f.monoms()), (*map(int, f.coeffs()),)
+        columns = {
+            (n, ""): column if stride == 1 else [k * stride for k in column]
+            for n, (stride, column) in enumerate(zip(strides, zip(*rows, strict=True), strict=True))
+            if any(column)
+        }
+        if min(zip(reading_ranks(columns, len(values)), values, strict=True))[1] < 0:
+            sign, values = sign * (-1) ** power, tuple([-c for c in values])
+        factors.append(([n for n, _ in columns], Table.of_columns(columns, values).terms, power))
+    return sign, factors
 
 
 def _content(coefficients: Collection[Rational]) -> Rational:
@@ -239,11 +266,3 @@ def _content(coefficients: Collection[Rational]) -> Rational:
         math.lcm(*(c.denominator for c in coefficients)),
     )
     return top if bottom == 1 else Fraction(top, bottom)
-
-
-def reading_order(powers: Monomial) -> tuple[int, int, Monomial]:
-    """Sort the terms of a sum: those without denominators first, and then by degree."""
-    below = degree = 0
-    for _, n in powers:
-        below, degree = below + (n < 0), degree + abs(n)
-    return below, degree, powers

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -15,8 +14,6 @@ Variable: TypeAlias = tuple[int, str]
 """A site and a name, such as ``(0, "kappa3")``."""
 Monomial: TypeAlias = tuple[tuple[Variable, int], ...]
 """Variables in sorted order, each with a non-zero power."""
-Columns: TypeAlias = Mapping[Variable, Sequence[int]]
-"""Variables in sorted order, each with its power in every term of a polynomial."""
 
 
 def monomial(powers: Iterable[tuple[Variable, int]]) -> Monomial:
@@ -38,15 +35,8 @@ def _times(left: Monomial, right: Monomial) -> Monomial:
 
 
 @lru_cache(maxsize=1 << 13)
-def _moved(polynomial: Laurent, *images: int) -> Laurent:
-    sites = (u for u, _ in polynomial.variables)
-    return _shared(polynomial.renumbered(dict(zip(sites, images, strict=True))))
-
-
-@lru_cache(maxsize=1 << 12)
-def _shared(polynomial: Laurent) -> Laurent:
-    """Return the first of the equal polynomials, which caches then know at a glance."""
-    return polynomial
+def _at_site(f: Laurent, site: int) -> list[tuple[Monomial, Rational]]:
+    return [*f.renumbered([site]).terms.items()]
 
 
 class Laurent:
@@ -91,15 +81,6 @@ class Laurent:
             return value
         # Whole numbers multiply and hash many times faster than fractions.
         return cls([((), value.numerator if value.denominator == 1 else value)])
-
-    @classmethod
-    def of_columns(cls, columns: Columns, coefficients: Sequence[Rational]) -> Laurent:
-        """Return the polynomial with these columns and coefficients."""
-        rows: list[Monomial] = [()] * len(coefficients)
-        for x, column in columns.items():
-            powers = {n: ((x, n),) if n else () for n in set(column)}
-            rows = [*map(operator.add, rows, map(powers.__getitem__, column))]
-        return cls(zip(rows, coefficients, strict=True))
 
     @classmethod
     def sum(cls, parts: Iterable[Laurent]) -> Laurent:
@@ -165,10 +146,6 @@ class Laurent:
             for powers, coefficient in self.terms.items()
         )
 
-    def moved(self, sites: Sequence[int] | Mapping[int, int]) -> Laurent:
-        """Renumber a factor. The same few recur in term after term, so the results are shared."""
-        return _moved(self, *[sites[u] for u, _ in self.variables])
-
     def map_site(self, site: int, image: Callable[[Monomial], Laurent]) -> Laurent:
         """Apply a linear map to one site's variables, given on the monomials of site 0."""
 
@@ -179,7 +156,7 @@ class Laurent:
             before, own, after = powers[:start], powers[start:end], powers[end:]
             if (found := images.get(own)) is None:
                 result = image(tuple([((0, name), n) for (_, name), n in own]))
-                found = images[own] = [*result.moved([site]).terms.items()]
+                found = images[own] = _at_site(result, site)
             for new, c in found:
                 terms.append((before + new + after, coefficient * c))
         return Laurent(terms)
@@ -198,11 +175,3 @@ class Laurent:
             for powers, coefficient in self.terms.items()
             for variable, n in powers
         )
-
-    def columns(self) -> dict[Variable, list[int]]:
-        """Return each variable's power in every term."""
-        columns = {x: [0] * len(self.terms) for x in self.variables}
-        for row, powers in enumerate(self.terms):
-            for x, n in powers:
-                columns[x][row] = n
-        return columns

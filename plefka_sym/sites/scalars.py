@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -182,7 +182,7 @@ class FewValued(Spins):
     close without ever dividing by w: a value's weight may vanish harmlessly.
     """
 
-    support: tuple[Fraction, ...]
+    support: tuple[Fraction, ...] = field(hash=False)  # Fractions are slow to hash.
 
     @property
     def name(self) -> str:

@@ -23,6 +23,7 @@ from plefka_sym.series.terms import Term
 from plefka_sym.sites.factoring import Abbreviation, Product
 from plefka_sym.sites.laurent import Laurent, Variable
 from plefka_sym.sites.site import Site
+from plefka_sym.sites.tables import Table
 from plefka_sym.sites.tensors import Delta, Slope, Tensor
 
 Symbols = Callable[[str, Any], sympy.Expr]
@@ -107,18 +108,19 @@ def product_to_sympy(
 
 
 def _factors(product: Product, symbols: Symbols, sites: Sequence[Any] | None) -> list[sympy.Expr]:
-    def images(f: Laurent) -> tuple[tuple[int, Any], ...]:
-        return tuple([(u, u if sites is None else sites[u]) for u, _ in f.variables])
+    def at(site: int) -> Any:
+        return site if sites is None else sites[site]
 
-    return [_factor(f, n, symbols, images(f)) for f, n in product.factors]
+    powers = [_power(symbols, name, at(u), n) for (u, name), n in product.powers]
+    sums = [_sum(f, n, symbols, tuple([at(u) for u, _ in f.variables])) for f, n in product.sums]
+    return powers + sums
 
 
 @lru_cache(maxsize=1 << 12)
-def _factor(
-    f: Laurent, power: int, symbols: Symbols, images: tuple[tuple[int, Any], ...]
-) -> sympy.Expr:
-    """Convert a power of a factor. The same few recur in term after term."""
-    return laurent_to_sympy(f, symbols, dict(images)) ** power
+def _sum(f: Table, power: int, symbols: Symbols, images: tuple[Any, ...]) -> sympy.Expr:
+    """Convert a power of a sum, given each variable's site. The same few recur in many terms."""
+    sites = dict(zip((u for u, _ in f.variables), images, strict=True))
+    return laurent_to_sympy(f.laurent(), symbols, sites) ** power
 
 
 @cache

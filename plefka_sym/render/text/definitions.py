@@ -84,7 +84,7 @@ def _letters(theory: Theory, terms: Iterable[Term], style: Notation) -> list[_Le
     for term in terms:
         if variances <= used and not may_hold_more:
             break
-        used |= {(term.sides[u], x) for f, _ in term.short.factors for u, x in f.variables}
+        used |= {(term.sides[u], x) for u, x in term.short.variables}
     known: dict[tuple[int, str], _Letter] = {}
 
     def define(side: int, letter: str) -> None:
@@ -94,7 +94,8 @@ def _letters(theory: Theory, terms: Iterable[Term], style: Notation) -> list[_Le
         for _, inner in found.top.variables:
             define(side, inner)
         index, product = index_names((side,), theory.is_bipartite), factor(found.top)
-        if len(product.factors) > 1 and all(n > 0 for _, n in product.factors):
+        exponents = [n for _, n in (*product.powers, *product.sums)]
+        if len(exponents) > 1 and min(exponents) > 0:
             pieces = style.product(product, index)
         else:
             pieces = style.polynomial(found.top, index)

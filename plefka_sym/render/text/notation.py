@@ -12,13 +12,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import Any
 
 from plefka_sym.series.indices import component_name, indexed, site_names
 from plefka_sym.series.terms import Term
-from plefka_sym.sites.factoring import Abbreviation, Product, reading_order
+from plefka_sym.sites.factoring import Abbreviation, Product
 from plefka_sym.sites.laurent import Laurent, Monomial, Rational, Variable
+from plefka_sym.sites.tables import Table, columns_of, reading_ranks
 from plefka_sym.sites.tensors import Delta, Deviation, Slope, Tensor
 
 Pieces = list[str]
@@ -146,18 +147,11 @@ class Notation:
         if is_first:
             yield True, ["0"], ""
 
-    def monomial(self, powers: Monomial, indices: Sequence[str], number: Rational = 1) -> str:
-        """Spell a positive number times a monomial, with negative powers as a denominator."""
-        above, below = self._variables(powers, indices)
-        text = " ".join(above if number == 1 and above else [self.number(number), *above])
-        return text + below
-
     def _variables(self, powers: Monomial, indices: Sequence[str]) -> tuple[Pieces, str]:
         """Spell the positive powers, and then the denominator with its slash, if there is one."""
         spelt = sorted(map(self._powers(tuple(indices)), powers))
         below = [text for _, n, text in spelt if n < 0]
-        bottom = " ".join(below) if len(below) < 2 else f"({' '.join(below)})"
-        return [text for _, n, text in spelt if n > 0], bottom and f"/{bottom}"
+        return [text for _, n, text in spelt if n > 0], _denominator(below)
 
     @lru_cache(maxsize=1 << 8)  # noqa: B019 (There are few notations, and they last.)
     def _powers(self, indices: tuple[str, ...]) -> Callable[[_Power], tuple[_Rank, int, str]]:
@@ -170,10 +164,27 @@ class Notation:
 
         return spelt
 
-    def polynomial(self, polynomial: Laurent, indices: Sequence[str]) -> Pieces:
+    def polynomial(self, f: Laurent | Table, indices: Sequence[str]) -> Pieces:
         """Return one signed piece for each term."""
-        terms = sorted(polynomial.terms.items(), key=lambda item: reading_order(item[0]))
-        return [f"{_sign(c)} {self.monomial(powers, indices, max(c, -c))}" for powers, c in terms]
+        columns, coefficients = columns_of(f)
+        spelt, count = self._powers(tuple(indices)), len(coefficients)
+        above, below = [""] * count, [list[str]()] * count
+        for x in sorted(columns, key=_rank):
+            texts = {n: spelt((x, n))[2] for n in set(columns[x])}
+            cells = {n: f" {text}" * (n > 0) for n, text in texts.items()}
+            above = [*map(add, above, map(cells.__getitem__, columns[x]))]
+            if min(texts) < 0:
+                below = [y + [texts[n]] * (n < 0) for y, n in zip(below, columns[x], strict=True)]
+        pieces = [
+            (
+                _sign(c) + top
+                if top and abs(c) == 1
+                else f"{_sign(c)} {self.number(max(c, -c))}{top}"
+            )
+            + _denominator(bottom)
+            for c, top, bottom in zip(coefficients, above, below, strict=True)
+        ]
+        return [x for _, x in sorted(zip(reading_ranks(columns, count), pieces, strict=True))]
 
     def bracketed(self, pieces: Pieces, exponent: int = 1) -> Pieces:
         """Put signed pieces in brackets, which a line may break inside unless they are short."""
@@ -195,9 +206,9 @@ class Notation:
         return _divided(pieces, self._variables(below, indices)[1])
 
     @lru_cache(maxsize=1 << 13)  # noqa: B019
-    def _sum(self, f: Laurent, power: int, indices: tuple[str, ...]) -> tuple[Any, Pieces]:
+    def _sum(self, f: Table, power: int, indices: tuple[str, ...]) -> tuple[Any, Pieces]:
         """Rank and spell a power of a sum. The same few recur in many terms."""
-        rank = len(f.terms), *map(_rank, f.variables)
+        rank = len(f.terms), *map(_rank, sorted(f.variables))
         return rank, self.bracketed(self.polynomial(f, indices), power)
 
     @cache  # noqa: B019
@@ -294,6 +305,10 @@ TEXT = Notation()
 def unsigned(pieces: Pieces) -> Pieces:
     """Drop the plus sign that opens a formula, or close up its minus sign."""
     return [re.sub(r"^\+ |(?<=^-) ", "", pieces[0]), *pieces[1:]]
+
+
+def _denominator(factors: Pieces) -> str:
+    return f"/({' '.join(factors)})" if len(factors) > 1 else f"/{factors[0]}" if factors else ""
 
 
 def _divided(pieces: Pieces, below: str) -> Pieces:

@@ -18,7 +18,8 @@ from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term, Terms
 from plefka_sym.series.theory import Theory
 from plefka_sym.sites.factoring import Product, rewritten
-from plefka_sym.sites.laurent import Columns, Laurent
+from plefka_sym.sites.laurent import Laurent
+from plefka_sym.sites.tables import Columns, Table
 from plefka_sym.weights.dyson.packed import Monomials, Polynomials, exact_product, narrowed
 from plefka_sym.weights.dyson.recursion import Sites
 
@@ -72,7 +73,11 @@ class Weights:
         """
         if (product := self._products.get((number, sides, is_short))) is None:
             families = [self.sites.families[x] for x in sides]
-            product = rewritten(*self.unpacked(number, sides), families, is_short=is_short)
+            if len(sides) > self.polynomials.sites[number]:
+                further = rewritten({(len(sides) - 1, "v"): [1]}, [1], families, is_short=is_short)
+                product = self.product(number, sides[:-1], is_short=is_short) * further
+            else:
+                product = rewritten(*self.unpacked(number, sides), families, is_short=is_short)
             if len(self._products) >= _TERMS_AT_ONCE:
                 self._products.clear()
             self._products[number, sides, is_short] = product
@@ -113,7 +118,7 @@ class SharedTerm(Term):
 
     @cached_property
     def weight(self) -> Laurent:
-        shared = Laurent.of_columns(*self._weights.unpacked(self._number, self._sides))
+        shared = Table.of_columns(*self._weights.unpacked(self._number, self._sides)).laurent()
         return shared.renumbered(self._places) * Fraction(1, multiplicities(self.edges))
 
     @cached_property
