@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +83,12 @@ def test_infer(plefka):
     assert document["learned"]["Gaussian.variance"] == pytest.approx(1e-4, rel=0.5)
     model = ps.GLM(F, np.loadtxt("y.csv"), ps.priors.GaussBernoulli(), ps.channels.Gaussian())
     assert document["iterations"] == ps.solve(model).iterations
+
+
+@pytest.mark.parametrize("size", [12, 18])
+def test_a_small_exact_sum_does_not_import_scipy(tmp_path, size):
+    np.savetxt(path := tmp_path / "J.csv", (1 - np.eye(size)) / size, delimiter=",")
+    command = [sys.executable, "-X", "importtime", "-m", "plefka_sym", "solve", path]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout.startswith("exact")
+    assert "scipy" not in result.stderr

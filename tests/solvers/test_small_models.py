@@ -112,3 +112,11 @@ def test_sites_of_one_state(method):
     solution = ps.solve(ps.Pairwise(1 - np.eye(3), ps.priors.Categorical(1)), method)
     assert solution.mean == pytest.approx(np.ones((3, 1)))
     assert solution.log_partition == pytest.approx(3)
+
+
+def test_a_bad_numbering_of_the_sites_does_not_make_a_sum_costly():
+    """As numbered, the star's centre would go first and leave a table over all the other sites."""
+    J = np.zeros((60, 60))
+    J[0, 1:] = 0.3
+    found = ps.solve(ps.Pairwise(J), "exact", budget=1e9)
+    assert found.log_partition == pytest.approx(np.log(2) + 59 * np.log(2 * np.cosh(0.3)))

@@ -18,11 +18,11 @@ from plefka_sym.models.factors import (
     LOWEST,
     NO_CONFIGURATION,
     Factors,
-    graph_of,
     listed_by_layer,
     moments_of,
     states_of,
 )
+from plefka_sym.models.interacting import Tabled
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.exact.ordering import MOST_ENTRIES, best_order
@@ -48,9 +48,9 @@ class Elimination(Estimate):
     def __init__(self, model: Model, budget: float) -> None:
         self.model = model
         self._is_allowed = states_of(model)[1] > -np.inf
-        self._order = best_order(
-            graph_of(model), self._is_allowed.sum(axis=1), model.coupling.count, budget
-        )
+        _, coupling = model.parts(hollow=True)
+        graph = coupling.graph if isinstance(coupling, Tabled) else coupling.whole()
+        self._order = best_order(graph, self._is_allowed.sum(axis=1), model.coupling.count, budget)
         self.cost = self._order.cost
 
     @cached_property

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.interactions import Table
 from plefka_sym.matrices import Array, Matrix
 
-# In operations of a matrix product.
 PER_SITE, _PER_ENTRY = 5e6, 600
+"""What summing out costs for each site and each entry of a table, in operations of a product."""
 MOST_ENTRIES = 1 << 27
-"""In one table: 1 GB. The messages that are kept may have three times as many in all."""
+"""In one table: 1 GB."""
+_MOST_KEPT = 3 * MOST_ENTRIES
+"""Entries of all the messages, which are kept for the way back: 3 GB."""
+_FEW_ENTRIES = 1 << 17
+"""Tables of this many entries in all are summed in less time than a search for an order takes."""
 _SEARCH_SHARE = 0.1
 """More orders are tried while that costs less than this share of using the best so far."""
+_MOST_FAILURES, _MOST_SHUFFLES = 8, 100
+"""Random ties change an order's cost little, so the search ends soon if none fits at all."""
 
 
 class Order(NamedTuple):
@@ -31,21 +39,26 @@ _NO_ORDER = Order([], math.inf, math.inf)
 
 
 def best_order(graph: Matrix, states: Array, factors: int, budget: float) -> Order:
-    """Return the cheapest order that was found; its cost is infinite if none fits the budget."""
+    """Return the cheapest order that was found; its cost is infinite if none fits the budget.
+
+    ``graph`` is not zero where two sites interact, and ``states`` counts each site's states.
+    """
+    size, (rows, columns) = len(states), Table.of_matrix(graph).sites.T
+    neighbours = np.split(columns, np.searchsorted(rows, np.arange(1, size)))
     # Where factors outnumber the pairs that they join, each table is a sum of many large ones.
-    each_entry = _PER_ENTRY * max(1, 2 * factors / max(graph.nnz, 1))
-    best, size = _NO_ORDER, len(states)
-    neighbours = np.split(graph.indices, graph.indptr[1:-1])
-    each = (size + 50) * PER_SITE / 8  # What it takes to make an order and to cost it.
+    each_entry = _PER_ENTRY * max(1, 2 * factors / max(len(rows), 1))
+    costed = partial(_costed, neighbours, states.tolist(), each_entry)
+    # Neither a complete graph, whose orders are all alike, nor a small one repays loading SciPy.
+    if len(rows) == size * (size - 1):
+        return costed(np.argsort(-states, kind="stable"), budget)
+    best = costed(np.arange(size), min(budget, PER_SITE * size + each_entry * _FEW_ENTRIES))
+    if best.sites:
+        return best
+    each_try = (size + 50) * PER_SITE / 8  # What it takes to make an order and cost it, as timed.
     for count, sites in enumerate(_orders(graph), 1):
-        best = min(
-            best,
-            _costed(sites, neighbours, states.tolist(), each_entry, min(budget, best.cost)),
-            key=lambda x: x.cost,
-        )
-        if count > 1 and (
-            count * each > _SEARCH_SHARE * min(best.cost, budget) or (count > 8 and not best.sites)
-        ):
+        best = min(best, costed(sites, min(budget, best.cost)), key=lambda x: x.cost)
+        is_dear = count * each_try > _SEARCH_SHARE * min(best.cost, budget)
+        if (count > 1 and is_dear) or (count > _MOST_FAILURES and not best.sites):
             break
     return best
 
@@ -56,10 +69,11 @@ def _orders(graph: Matrix) -> Iterator[Array]:
     from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import spilu
 
+    graph = scipy.sparse.csr_array(graph != 0)
     yield reverse_cuthill_mckee(graph, symmetric_mode=True)
     size, rng = graph.shape[0], np.random.default_rng(0)
     dominant = scipy.sparse.csr_array(graph + 2.0 * size * scipy.sparse.eye_array(size))
-    for _ in range(100):
+    for _ in range(_MOST_SHUFFLES):
         names = rng.permutation(size)
         # A factorisation that drops every entry costs nothing beyond its ordering.
         factor = spilu(
@@ -69,7 +83,7 @@ def _orders(graph: Matrix) -> Iterator[Array]:
 
 
 def _costed(
-    order: Array, neighbours: list[Array], states: list[int], each_entry: float, limit: float
+    neighbours: list[Array], states: list[int], each_entry: float, order: Array, limit: float
 ) -> Order:
     """Add up the tables that an order makes, and give up once they cost more than the limit."""
     ranks, sites = np.argsort(order), order.tolist()
@@ -82,7 +96,7 @@ def _costed(
         if message * states[site] > MOST_ENTRIES:
             return _NO_ORDER
         entries, kept = entries + message * states[site], kept + message
-        if kept > 3 * MOST_ENTRIES or each_entry * entries + PER_SITE * len(sites) > limit:
+        if kept > _MOST_KEPT or each_entry * entries + PER_SITE * len(sites) > limit:
             return _NO_ORDER
         if scope:
             passed.setdefault(min(scope), set()).update(scope)
