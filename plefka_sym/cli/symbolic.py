@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import itertools
 import json
 from functools import partial
@@ -24,6 +26,8 @@ _THREADED = 13
 """Below this order the arrays are small, and threads mostly wait for the interpreter's lock."""
 _WRITING = {"text": 8, "latex": 12, "sympy": 50, "json": 0.3}
 """The formats of an expansion, with about how long each takes to write, beside generating it."""
+_UNSEARCHED = 2_000_000
+"""The new objects between searches for cycles, which printed terms do not form: 100 to 200 MB."""
 
 
 @click.command(context_settings=_SETTINGS)
@@ -55,6 +59,8 @@ def expand(
     from plefka_sym.render.text.listings import series_lines
     from plefka_sym.series.theory import Theory
 
+    gc.set_threshold(_UNSEARCHED)
+    atexit.register(gc.freeze)  # Or Python would search them all once more as it exits.
     form = options.chosen_format(form, output, *_WRITING)
     theory = Theory.of(**spins)
     if distinct not in (None, theory.is_distinct):

@@ -48,4 +48,5 @@ def write_lines(path: str | os.PathLike[str], lines: Iterable[str]) -> None:
     """Write lines of text as UTF-8, atomically."""
     with atomic_write(path) as file:
         for line in lines:  # A line may be megabytes long, so it is not copied to add its end.
-            file.writelines((line.encode(), b"\n"))
+            file.write(line.encode())
+            file.write(b"\n")

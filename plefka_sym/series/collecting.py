@@ -31,7 +31,7 @@ def collected(product: Product, edges: Edges, sides: Sequence[int]) -> Product:
         marks[u].add((name, n))
     for f, n in others:
         marks[u := f.variables[0][0]].add((f.moved({u: 0}), n))
-    images = tuple(symmetries(edges, marks, sites))
+    images = tuple(symmetries(edges, [*map(frozenset, marks)], sites))
     short = _collected(whole, sites, images) if images[1:] else None
     return product if short is None else replace(product, sums=others) * short
 

@@ -19,6 +19,7 @@ Families = Sequence[Site] | Mapping[int, Site]
 _Own = tuple[tuple[str, Row], ...]
 """One site's variables, each with its power in every term."""
 
+_quotient = lru_cache(maxsize=1 << 12)(Fraction)
 _ANY_ORDER = 100  # High enough that a family lists all of its abbreviations.
 
 
@@ -75,7 +76,7 @@ class Product:
     def renumbered(self, sites: Sequence[int] | Mapping[int, int], below: int = 1) -> Product:
         """Move each site ``s`` to ``sites[s]``, one to one, and divide by a whole number."""
         return Product(
-            self.coefficient if below == 1 else Fraction(self.coefficient, below),
+            self.coefficient if below == 1 else _quotient(self.coefficient, below),
             tuple([((sites[u], x), n) for (u, x), n in self.powers]),
             tuple([(f.moved(sites), n) for f, n in self.sums]),
         )

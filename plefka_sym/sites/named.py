@@ -10,7 +10,6 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from plefka_sym.errors import InputError, one_of
-from plefka_sym.priors import PRIORS
 from plefka_sym.sites.potts import Potts
 from plefka_sym.sites.scalars import FewValued, Gaussian, Generic
 from plefka_sym.sites.site import Site
@@ -23,10 +22,8 @@ FIXES = ("nothing", "mean", "variance")
 ISING = FewValued(1, (Fraction(-1), Fraction(1)))
 NAMED = {x.name: x for x in (Generic(2), ISING, Gaussian(2), Vector(2), Potts(1))}
 """Each family with as many moments fixed as it can have."""
-_PRIORS = {"binary": "0,1", "spherical": "gaussian", "categorical": "potts"} | dict.fromkeys(
-    PRIORS.keys() - {"binary", "categorical", *NAMED}, "generic"
-)
-"""The family of each other name of a prior."""
+_PRIORS = {"binary": "0,1", "spherical": "gaussian", "categorical": "potts"}
+"""The priors that have a family under another name. Any other is generic."""
 _FEW_VALUES = r"(?:values=)?([^,=]+(?:,[^,=]+){1,2})(?:$|,weights=)"
 
 
@@ -48,8 +45,10 @@ def _family(spins: SpinsLike) -> Site:
             raise _weights_refused(spins)
         if few:
             return _family(few[1])
-        if name in NAMED or name in _PRIORS:
-            return NAMED.get(name) or _family(_PRIORS[name])
+        if name in NAMED:
+            return NAMED[name]
+        if name in _PRIORS or _is_prior(name):
+            return _family(_PRIORS.get(name, "generic"))
     try:
         items = spins.strip("[]()").split(",") if isinstance(spins, str) else spins
         values = sorted(exact_number(item) for item in items)
@@ -64,6 +63,12 @@ def _family(spins: SpinsLike) -> Site:
             "the generic family covers more"
         )
     return FewValued(len(values) - 1, tuple(values))
+
+
+def _is_prior(name: str) -> bool:
+    from plefka_sym.priors import PRIORS
+
+    return name in PRIORS
 
 
 def _weights_refused(spins: SpinsLike) -> InputError:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.render.text.definitions import definitions
 from plefka_sym.render.text.legend import entropy_lines, legend, selection_lines
-from plefka_sym.render.text.notation import Notation
+from plefka_sym.render.text.notation import Line, Notation
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Terms
 from plefka_sym.series.theory import Theory
@@ -90,10 +90,12 @@ def order_lines(
     name: str, order: int, terms: Terms, style: Notation, *, distinct: bool, classes: bool = True
 ) -> Iterator[str]:
     """Yield one Φ_k, perhaps with each term's class beside it."""
-    samples, place = terms.samples()
-    notes = [term.diagram.category if classes else "" for term in samples]
-    lines = (
-        (style.term(x, distinct=distinct), notes[n])
-        for x, n in zip(terms, place.tolist(), strict=True)
-    )
-    return style.equation(style.symbol(name, str(order)), lines)
+
+    def lines() -> Iterator[Line]:
+        notes: dict[int, str] = {}
+        for term, sample in zip(terms, terms.samples()[1].tolist(), strict=True):
+            if classes and sample not in notes:
+                notes[sample] = term.diagram.category
+            yield style.term(term, distinct=distinct), notes.get(sample, "")
+
+    return style.equation(style.symbol(name, str(order)), lines())

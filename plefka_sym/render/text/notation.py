@@ -196,7 +196,7 @@ class Notation:
     def factors(self, product: Product, indices: Sequence[str]) -> Pieces:
         """Return the factors of a product without its number: variables, sums, denominators."""
         pieces, below = self._variables(product.powers, indices)
-        sums = [self._sum(f, n, tuple(indices)) for f, n in product.sums]
+        sums = [self._sum(f, n, tuple(indices[: max(f.variables)[0] + 1])) for f, n in product.sums]
         for _, some in sorted(sums, key=itemgetter(0)):
             pieces += some
         return _divided(pieces, below)
@@ -224,11 +224,16 @@ class Notation:
 
         return spelt
 
-    def signed(self, number: Rational, pieces: Pieces) -> Pieces:
-        """Return a signed number times some pieces."""
-        if (size := -number if number.numerator < 0 else number) != 1 or not pieces:
-            pieces = [self.number(size), *pieces]
-        return [f"{_sign(number)} {pieces[0]}", *pieces[1:]]
+    def signed(self, number: Rational, pieces: Pieces, below: int = 1) -> Pieces:
+        """Return a signed number, over a whole one, times some pieces."""
+        sign, size = self._ratio(number.numerator, number.denominator * below)
+        if size == "1" and pieces:
+            return [f"{sign} {pieces[0]}", *pieces[1:]]
+        return [f"{sign} {size}", *pieces]
+
+    @lru_cache(maxsize=1 << 12)  # noqa: B019
+    def _ratio(self, top: int, bottom: int) -> tuple[str, str]:
+        return _sign(top), self.number(Fraction(abs(top), bottom))
 
     def product(self, product: Product, indices: Sequence[str]) -> Pieces:
         """Return a signed product."""
@@ -253,8 +258,7 @@ class Notation:
             if ring
             else self.factors(product, indices)
         )
-        number = product.coefficient
-        return self.signed(Fraction(number.numerator, number.denominator * term.symmetry), pieces)
+        return self.signed(product.coefficient, pieces, term.symmetry)
 
     @cache  # noqa: B019
     def _summations(
