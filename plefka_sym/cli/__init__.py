@@ -14,6 +14,7 @@ import click
 from plefka_sym.cli import (
     equations,
     fitting,
+    inference,
     options,
     pictures,
     predict,
@@ -55,6 +56,7 @@ class _Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
             return result
+        # A plain exit would flush stdout once more, and complain of the pipe.
         os._exit(ctx.meta.get(options.STATUS, result) or 0)
 
 
@@ -81,6 +83,6 @@ def main() -> None:
 for _command in (
     *(symbolic.expand, symbolic.derive, symbolic.diagrams, equations.equations, series.series),
     *(pictures.draw, pictures.picture, pictures.gallery),
-    *(verify.verify, solving.solve, solving.infer, fitting.fit, predict.predict),
+    *(verify.verify, solving.solve, inference.infer, fitting.fit, predict.predict),
 ):
     main.add_command(_command)

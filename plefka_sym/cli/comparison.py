@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import plefka_sym as ps
 from plefka_sym.cli import options
+from plefka_sym.cli.reports import json_line, table_lines, wrapped
 from plefka_sym.errors import ConvergenceError, Unsuitable
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 # In operations, so that no method takes more than about a minute.
 _MOST_A_STEP, _MOST_A_FACTORISATION = 1e10, 2e11
+_TAP_ORDERS = range(1, 7)
 _COLUMNS = {
     "method": ("method", ""),
     "state": ("state", ""),
@@ -26,12 +26,11 @@ _COLUMNS = {
     "largest_gap": ("largest gap in a mean", ".1e"),
     "error": ("its own estimate", ".1e"),
 }
+"""For each key of the JSON: its heading in the table, and the format of its cells."""
 
 
 def comparison(model: Model, settings: dict[str, Any], as_json: bool) -> list[str]:
     """Return the table, or its JSON."""
-    from plefka_sym.files.portable import portable
-
     found = dict(_solutions(model, settings))
     best = found.get("exact") or found.get("sample") or ps.solve(model, **settings)
     rows = [
@@ -47,13 +46,13 @@ def comparison(model: Model, settings: dict[str, Any], as_json: bool) -> list[st
         for name, x in found.items()
     ]
     if as_json:
-        return [json.dumps(portable({"version": 1, "reference": best.method, "rows": rows}))]
+        return [json_line(reference=best.method, rows=rows)]
     cells = (
         ["" if row[key] is None else format(row[key], form) for key, (_, form) in _COLUMNS.items()]
         for row in rows
     )
     header = [title.format(best.method) for title, _ in _COLUMNS.values()]
-    return [*textwrap.wrap(f"Model: {model.describe()}.", 100), *options.table_lines(header, cells)]
+    return [*wrapped([f"Model: {model.describe()}."]), *table_lines(header, cells)]
 
 
 def _solutions(model: Model, settings: dict[str, Any]) -> Iterator[tuple[str, Solution | None]]:
@@ -63,7 +62,7 @@ def _solutions(model: Model, settings: dict[str, Any]) -> Iterator[tuple[str, So
     methods = ["exact", "sample", *["adatap"] * (6 * cube <= _MOST_A_FACTORISATION)]
     methods += [*["vamp"] * (short**3 <= _MOST_A_FACTORISATION), "amp", "bethe"]
     runs: dict[str, dict[str, Any]] = {method: {"method": method} for method in methods}
-    for order in () if model.is_inference else range(1, 7):
+    for order in () if model.is_inference else _TAP_ORDERS:
         runs[f"tap, order {order}"] = {"order": order, "budget": _MOST_A_STEP, "seconds": None}
     for name, arguments in runs.items():
         solution = None

@@ -9,6 +9,7 @@ import click
 
 import plefka_sym as ps
 from plefka_sym.cli import options
+from plefka_sym.cli.parsing import build_law
 from plefka_sym.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from plefka_sym.resummation.cycles import ResummedEquations
 
 _FORMATS = ("text", "latex", "sympy")
+_RESUMMED_SCALARS, _RESUMMED_VECTORS = 8, 6
+"""The orders that are expanded before resumming, unless one is given. Vectors cost more."""
 
 
 @click.command(context_settings=options.NUMBERS_MAY_BE_NEGATIVE)
@@ -60,8 +63,10 @@ def equations(
             "--library goes with --format python, and neither with --resum or --distinct"
         )
     theory = Theory.of(**spins)
-    if order is None:
-        order = 2 if not resum or theory.bodies != (2,) else 6 if theory.dimension else 8
+    if order is None and resum and theory.bodies == (2,):
+        order = _RESUMMED_VECTORS if theory.dimension else _RESUMMED_SCALARS
+    elif order is None:
+        order = 2
     check_order(theory, order, distinct)
     options.check_orders(orders, order, form)
     if resum and orders:
@@ -77,7 +82,7 @@ def equations(
     if resum is None:
         shown = ps.expand(order, **spins).tap_equations(distinct=distinct).showing(orders)
     else:
-        law = None if resum == "any" else options.build_law(resum, exact=True)
+        law = None if resum == "any" else build_law(resum, exact=True)
         if isinstance(law, ps.spectra.RectangularLaw):
             spins["columns"] = spins["columns"] or spins["spins"]
         resummed = ps.expand(order, **spins).resum(law)

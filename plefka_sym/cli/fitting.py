@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,22 +10,11 @@ import click
 
 import plefka_sym as ps
 from plefka_sym.cli import options
-from plefka_sym.cli.sweeps import PLOTS, save_plot
-from plefka_sym.errors import InputError
+from plefka_sym.cli.plots import plot_option, plotting
+from plefka_sym.cli.reports import table_lines, wrapped
 
 if TYPE_CHECKING:
     from plefka_sym.learning.fitted import Fitted
-
-_PICTURES = tuple(f".{name}" for name in PLOTS)
-
-
-def _picture_option(name: str, text: str) -> Callable[[Any], Any]:
-    def check(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-        if path and path.suffix.lower() not in _PICTURES:
-            raise InputError(f"cannot write {path.name}; a plot is one of {', '.join(_PICTURES)}")
-        return options.check_folder(ctx, param, path)
-
-    return click.option(name, type=options.FILE, callback=check, help=text)
 
 
 @click.command()
@@ -45,8 +33,8 @@ def _picture_option(name: str, text: str) -> Callable[[Any], Any]:
 )
 @click.option("--errors", is_flag=True, help="Give standard errors, from 40 further fits.")
 @click.option("--held-out", is_flag=True, help="Give the pseudolikelihood of five held-out folds.")
-@_picture_option("--plot", "Draw the model's means and correlations against the data's.")
-@_picture_option("--contacts", "Draw the contact map.")
+@plot_option("--plot", "Draw the model's means and correlations against the data's.")
+@plot_option("--contacts", "Draw the contact map.")
 @options.output_option
 def fit(
     samples: Path,
@@ -75,45 +63,36 @@ def fit(
         model.save(output)
     for path, draw in ((contacts, model.plot_contacts), (plot, model.plot_moments)):
         if path:
-            _save(draw, path)
+            with plotting(path, dpi=200) as figure:
+                draw(figure.subplots())
     ending = f"Wrote {output}." if output else "Use -o MODEL.npz or MODEL.json to keep the model."
-    options.emit([*_summary(model, held_out), *_pairs(model, top, separation, errors), ending])
+    options.emit(
+        [*wrapped(_summary(model, held_out)), *_pairs(model, top, separation, errors), ending]
+    )
 
 
 def _summary(model: Fitted, held_out: bool) -> Iterator[str]:
-    lines = [f"Model: {model.describe()}, with the penalty {model.penalty:.3g}.", *model.notes]
+    yield f"Model: {model.describe()}, with the penalty {model.penalty:.3g}."
+    yield from model.notes
     if held_out:
         score, independent = model.held_out()
-        lines.append(
+        yield (
             f"Held-out log pseudolikelihood per site: {score:.4f}, against {independent:.4f} "
             "without couplings."
         )
-    for line in lines:
-        yield from textwrap.wrap(line, 100, subsequent_indent="  ")
 
 
 def _pairs(model: Fitted, top: int, separation: int, errors: bool) -> list[str]:
     """Tabulate the couplings of spins, and the scores of categories."""
-    is_spins, columns = model.J.ndim == 2, {}
-    columns["J" if is_spins else "score"] = model.J if is_spins else model.pair_scores
+    if not top:
+        return []
+    is_spins = model.J.ndim == 2
+    columns = {"J": model.J} if is_spins else {"score": model.pair_scores}
     if errors:
         spread = model.standard_errors(progress=options.shows_progress())
-        columns["+-" if is_spins else "mean +- of an entry"] = (
-            spread if is_spins else spread.mean((2, 3))
-        )
-    rows = (
-        [
-            str(a),
-            str(b),
-            *(f"{x[model.labels.index(a), model.labels.index(b)]:.3g}" for x in columns.values()),
-        ]
-        for a, b, _ in model.ranked_pairs(top, separation=separation)
-    )
-    return options.table_lines(["site", "site", *columns], rows) if top else []
-
-
-def _save(draw: Callable[[Any], Any], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    draw((figure := Figure(layout="constrained")).subplots())
-    save_plot(figure, path, dpi=200)
+        columns |= {"+-": spread} if is_spins else {"mean +- of an entry": spread.mean((2, 3))}
+    rows = []
+    for a, b, _ in model.ranked_pairs(top, separation=separation):
+        pair = model.labels.index(a), model.labels.index(b)
+        rows.append([str(a), str(b), *(f"{x[pair]:.3g}" for x in columns.values())])
+    return table_lines(["site", "site", *columns], rows)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from plefka_sym.render.ink.figures import Figure
 
 _SETTINGS = options.NUMBERS_MAY_BE_NEGATIVE
+_CHEAP_ORDER = 9
+"""Beyond it orders are tried in turn, so that too many terms show before the costly ones."""
 _only_option = click.option(
     "--only", metavar="CLASS", help="Keep one class of diagrams, as in `diagrams`."
 )
@@ -74,18 +76,14 @@ def picture(
         raise InputError("the ledger shows every amount, so it takes neither --only nor --bare")
     if ledger:
         Theory.of(**spins).require_recursion("the U operator's ledger")
-        _emit(
-            ps.derive(order, spins["spins"], spins["columns"], spins["fix"]).picture(
-                width, title=title, note=note
-            ),
-            output,
-        )
+        derivation = ps.derive(order, spins["spins"], spins["columns"], spins["fix"])
+        _emit(derivation.picture(width, title=title, note=note), output)
         return
-    for k in range(min(order, 9), order + 1):  # Too many terms show before the costly orders.
+    for k in range(min(order, _CHEAP_ORDER), order + 1):
         phi = ps.expand(k, **spins)
         phi = phi.select(only) if only else phi
         if len(phi) > MAX_TERMS:
-            break
+            break  # The picture refuses them.
     _emit(phi.picture(width, title=title, weights=not bare, note=note), output)
 
 

@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from plefka_sym.cli import options
+from plefka_sym.cli.reports import table_lines
 from plefka_sym.cli.workers import checkpoint_option, worker_options, workers
 from plefka_sym.errors import InputError
 
 if TYPE_CHECKING:
     from plefka_sym.lattices import LatticeSeries
 
+_LONG, _THREADED = 9, 11
+"""The orders from which a run is long enough to show its progress, and to repay threads."""
 _IF_CONTINUOUS = "if the transition is continuous"
 _OFFSET = r"[+-]?\d{1,9}(,[+-]?\d{1,9})*"
 
@@ -70,8 +73,8 @@ def series(
     form = options.chosen_format("json" if as_json else None, output, "json")
     derivatives = tuple(sorted({*map(check_degree, derivatives)}))
     shape, spin = _lattice(lattice), _spins(spins, weights)
-    with workers(jobs, is_large=order >= 11) as executor:
-        progress = order >= 9 and options.shows_progress()
+    with workers(jobs, is_large=order >= _THREADED) as executor:
+        progress = order >= _LONG and options.shows_progress()
         found = lattice_series(shape, order, spin, executor=executor, progress=progress, **settings)
     found = found.in_tanh() if tanh else found
     if form == "json":
@@ -134,7 +137,7 @@ def _lines(found: LatticeSeries, derivatives: tuple[int, ...], with_phi: bool) -
     columns = (_strings(x) for x in (range(found.order + 1), *map(found.field_derivative, shown)))
     header = ["k", *(names.get(n, f"d^{n} log Z/dh^{n}") for n in shown)]
     rows = ([cell.replace("**", "^") for cell in row] for row in zip(*columns, strict=True))
-    yield from options.table_lines(header, rows)
+    yield from table_lines(header, rows)
     yield ""
     if with_phi:
         yield from (f"Phi_{k} = {x}".replace("**", "^") for k, x in enumerate(found.phi))

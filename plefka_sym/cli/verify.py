@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 
 import click
 
 from plefka_sym.cli import options
-from plefka_sym.cli.sweeps import PLOTS, save_plot
+from plefka_sym.cli.parsing import build_law
+from plefka_sym.cli.plots import plot_option, plotting
 from plefka_sym.cli.workers import worker_options, workers
 from plefka_sym.errors import InputError
 from plefka_sym.identities import GROUPS
-
-
-def _check_plot(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None and path.suffix.lower()[1:] not in PLOTS:
-        raise InputError(f"cannot plot to {path}; end its name in .{', .'.join(PLOTS)}")
-    return options.check_folder(ctx, param, path)
 
 
 @click.command()
@@ -40,13 +36,8 @@ def _check_plot(ctx: click.Context, param: click.Parameter, path: Path | None) -
 @click.option(
     "--rng", type=click.IntRange(0), default=0, show_default=True, metavar="SEED", help="The seed."
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=_check_plot,
-    help="Draw the convergence with N, or a matrix's gaps, as .png, .svg or .pdf.",
-)
+@options.json_option
+@plot_option("--plot", "Draw the convergence with N, or a matrix's gaps, as .png, .svg or .pdf.")
 @worker_options
 def verify(
     law: str | None,
@@ -79,9 +70,9 @@ def verify(
     elif key or layout or kind or symmetrise:
         raise InputError("--key, --layout, --kind and --symmetrise go with --matrix FILE")
     elif law is not None:
-        if law.partition(":")[0] not in LAWS and "." in law and Path(law[:200]).is_file():
+        if law.partition(":")[0] not in LAWS and "." in law and os.path.isfile(law):
             raise InputError(f"{law} is a file, not a law; write --matrix {law}")
-        subject = options.build_law(law)
+        subject = build_law(law)
     with workers(jobs, is_large=matrix is None) as executor:
         report = verification.verify(
             subject,
@@ -95,7 +86,6 @@ def verify(
     text = json.dumps(report.to_dict(), allow_nan=False) if as_json else str(report)
     status = options.conclude([text], int(not report.passed))
     if plot is not None:
-        from matplotlib.figure import Figure
-
-        save_plot(report.plot(Figure(dpi=120)), plot)
+        with plotting(plot, dpi=120) as figure:
+            report.plot(figure)
     return status

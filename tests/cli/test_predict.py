@@ -122,6 +122,14 @@ def test_planted_directions(plefka):
     assert column(plefka, "predict capacity --beta 0.9", "retrieval") == [0]
 
 
+@pytest.mark.parametrize("fields", ["0:1:3", "1:0:3"])
+def test_a_sweep_through_no_field_keeps_its_order_column(plefka, fields):
+    """At β = 0 the order along the uniform direction is tanh h."""
+    np.save("J.npy", np.triu(np.random.default_rng(1).normal(size=(100, 100)), 1) / 10)
+    rows = document(plefka, f"predict replica --matrix J.npy --beta 0 --field {fields}")["rows"]
+    assert [x["order"] for x in rows] == pytest.approx([math.tanh(x["field"]) for x in rows])
+
+
 def test_an_unstable_solution_is_marked(plefka):
     text = plefka("predict replica sk --beta 2", 1).stdout
     assert "unstable (beyond the AT line)" in text
@@ -215,7 +223,7 @@ def test_jumps_are_upright_and_steep_curves_are_not():
 
 def test_both_axes_are_labelled(plefka, monkeypatch):
     saved = []
-    monkeypatch.setattr("plefka_sym.cli.sweeps.save_plot", lambda figure, _: saved.append(figure))
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: saved.append(figure))
     plefka(f"{PERCEPTRON} --alpha 0.1:2:5 -o p.png")
     plefka("predict replica sk --beta 0.1:0.5:2 -o p.png")
     labels = [(x.axes[0].get_xlabel(), x.axes[0].get_ylabel()) for x in saved]

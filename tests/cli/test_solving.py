@@ -92,3 +92,8 @@ def test_a_small_exact_sum_does_not_import_scipy(tmp_path, size):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert result.stdout.startswith("exact")
     assert "scipy" not in result.stderr
+
+
+def test_options_that_solve_cannot_honour_are_refused(plefka, model):
+    assert "drop --symmetrise" in plefka("solve J.csv --columns ising --symmetrise", 2).stderr
+    assert "must be a number, not" in plefka("solve J.csv --beta 1:2:3", 2).stderr
