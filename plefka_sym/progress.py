@@ -6,11 +6,13 @@ Rich is imported only when the bar is shown.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from typing import TypeVar
 
+_Item = TypeVar("_Item")
 Show = Callable[[str, float | None], None]
 """Shows a label, and the seconds that a stage still needs if they are known."""
 
@@ -59,6 +61,14 @@ def progress_bar(shown: bool, label: str, total: float) -> Iterator[Callable[[fl
 
         advance(0)
         yield advance
+
+
+def tracked(items: Iterable[_Item], label: str, total: int) -> Iterator[_Item]:
+    """Pass items through, as a stage of the open bar if there is one."""
+    with progress_bar(_open.get() is not None, label, total) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ _LONG = 11
 """From this order on, a run can take a second or more."""
 _THREADED = 13
 """Below this order the arrays are small, and threads mostly wait for the interpreter's lock."""
-_WRITING = {"text": 8, "latex": 12, "sympy": 50, "json": 0.3}
+_WRITING = {"text": 4, "latex": 6, "sympy": 50, "json": 0.3}
 """The formats of an expansion, with about how long each takes to write, beside generating it."""
 _UNSEARCHED = 2_000_000
 """The new objects between searches for cycles, which printed terms do not form: 100 to 200 MB."""
@@ -99,8 +99,9 @@ def expand(
             lines = partial(
                 series_lines, phi.series, distinct=distinct, orders=orders, classes=classes
             )
+            mark = r"\sum" if form == "latex" else "_{"
             options.emit_formulas(
-                lambda style: writing.watched(lines(style), label, "sum", len(phi)),
+                lambda style: writing.watched(lines(style), label, mark, len(phi)),
                 form,
                 output,
                 width,

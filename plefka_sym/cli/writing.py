@@ -23,12 +23,13 @@ class Writing(ExitStack):
         if not self._stays:
             self.close()
             return lines
-        advance = self.enter_context(progress_bar(True, label, total))
 
         def passed() -> Iterator[str]:
+            advance = None  # The pace counts from the first mark: other stages may come before.
             for line in lines:
                 yield line
                 if count := line.count(mark):
+                    advance = advance or self.enter_context(progress_bar(True, label, total))
                     advance(count)
 
         return passed()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from plefka_sym.diagrams.canonical import canonical_forms
-from plefka_sym.diagrams.diagram import KINDS, Diagram, class_test, diagrams_of
+from plefka_sym.diagrams.diagram import KINDS, Diagram, class_name, class_test, diagrams_of
 from plefka_sym.diagrams.numbering import adjacency
 from plefka_sym.diagrams.rows import Ints, slices, unique_rows
 from plefka_sym.errors import InputError, one_of, whole_number
@@ -42,10 +42,12 @@ def enumerate_diagrams(
         )
     accepts = None if only is None else class_test(only)
     # No class has a leaf, but for the single edge; and all but one have even degrees only.
-    is_leafless = (is_leafless or isinstance(only, str)) and order > 1
-    is_even = isinstance(only, str) and accepts is not None and not accepts(Diagram([(0, 1)], kind))
+    name = class_name(only) if isinstance(only, str) else ""
+    is_leafless = (is_leafless or bool(name)) and order > 1
+    is_even = name not in ("", "strongly_irreducible")
+    fewest = {"simple_cycle": order, "cactus": order // 2 + 1}.get(name, 1)
     found = []
-    for size in range(order + 1, min(order, 1), -1):
+    for size in range(order + 1, max(min(order, 1), fewest - 1), -1):
         matrices = _trees(size, kind)
         for spare in range(order - size + 1, -1, -1):
             if is_leafless:

@@ -247,9 +247,14 @@ def class_test(only: str | Callable[[Diagram], bool]) -> Callable[[Diagram], boo
     """Turn the name of a class into a predicate; a predicate passes through."""
     if callable(only):
         return only
-    name = only.lower().replace("-", "_").replace(" ", "_") if isinstance(only, str) else only
-    attribute = f"is_{one_of(name, CLASSES, 'class')}"
+    attribute = f"is_{class_name(only)}"
     return lambda diagram: bool(getattr(diagram, attribute))
+
+
+def class_name(text: str) -> str:
+    """Return the one of ``CLASSES`` that a user's spelling names."""
+    name = text.lower().replace("-", "_").replace(" ", "_") if isinstance(text, str) else text
+    return one_of(name, CLASSES, "class")
 
 
 def diagrams_of(matrices: Ints, kind: str) -> list[tuple[Diagram, list[int]]]:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from plefka_sym.errors import InputError, whole_number
+from plefka_sym.progress import tracked
 from plefka_sym.render.text.definitions import definitions
 from plefka_sym.render.text.legend import entropy_lines, legend, selection_lines
 from plefka_sym.render.text.notation import Line, Notation
@@ -35,9 +36,10 @@ def series_lines(
         if (room and len(terms)) or not (len(terms) or phi.selection or (hidden and not room)):
             shown[order] = terms.take(slice(room))
         room = max(room - len(terms), 0)
-    samples = (x if phi.theory.dimension else x.samples()[0] for x in shown.values())
+    samples = [x if phi.theory.dimension else x.samples()[0] for x in shown.values()]
+    factored = tracked(itertools.chain(*samples), "Factoring", sum(map(len, samples)))
     yield from legend(phi.theory, max(wanted), style, distinct=phi.is_distinct)
-    yield from definitions(phi.theory, itertools.chain.from_iterable(samples), style)
+    yield from definitions(phi.theory, factored, style)
     yield from selection_lines(phi, style)
     yield from _whole(phi, style) if orders is None else ()
     if 0 in wanted:
