@@ -79,5 +79,5 @@ def family(text: str) -> Callable[[float], Any]:
         joint = "," if ":" in text else ":"
         return build(f"{text}{joint}alpha={alpha!r}", ps.spectra.LAWS, "law")
 
-    kind = type(law(1.0))  # The theory has closed forms for two families, and knows their classes.
+    kind = type(law(1.0))  # The theory treats two families specially, and knows them by class.
     return kind if kind in (ps.spectra.IID, ps.spectra.RowOrthogonal) else law

@@ -25,7 +25,7 @@ def cheapest_exact(model: Model, budget: float) -> Exact:
 
 
 def _is_too_dense(model: Model) -> bool:
-    """A graph whose tables hold w sites each has fewer than w edges a site."""
+    """Whether no order can fit: with tables over w sites, a graph has under w edges a site."""
     is_pairwise = not isinstance(model.coupling, Products)
     return is_pairwise and model.coupling.count > model.size * math.log2(MOST_ENTRIES)
 

@@ -29,6 +29,8 @@ from plefka_sym.solvers.exact.ordering import MOST_ENTRIES, best_order
 
 _MOST_FOR_COVARIANCE = 3e10
 """Entries of tables: about ten minutes."""
+_ENTRIES_AT_ONCE = MOST_ENTRIES // 8
+"""In all the tables of a batch of clamped models: 130 MB."""
 
 
 class _Table(NamedTuple):
@@ -85,37 +87,21 @@ class Elimination(Estimate):
                 f"the exact covariance takes {len(clamps):,} more sums like this one, which is too "
                 'many; solve(model, "sample") gives a rough one'
             )
-        for some in np.array_split(
-            clamps, min(len(clamps), int(8 * len(clamps) * self._order.entries / MOST_ENTRIES) + 1)
-        ):
+        batches = min(len(clamps), int(len(clamps) * self._order.entries / _ENTRIES_AT_ONCE) + 1)
+        clamped, width = np.where(np.eye(p.shape[1]), 0, -np.inf), len(mean) // len(p)
+        for some in np.array_split(clamps, batches):
             batch = np.repeat(singles[None], len(some), axis=0)
-            batch[np.arange(len(some)), some[:, 0]] = np.where(
-                np.eye(p.shape[1])[some[:, 1]], 0, -np.inf
-            )
+            batch[np.arange(len(some)), some[:, 0]] = clamped[some[:, 1]]
             for (site, state), given in zip(some, self._run(batch)[1], strict=True):
                 shift = moments_of(self.model, given)[0] - mean
-                own = slice(site * (width := len(mean) // len(p)), (site + 1) * width)
+                own = slice(site * width, (site + 1) * width)
                 result[own] += p[site, state] * np.outer(shift[own], shift)
         return (result + result.T) / 2
 
     def _run(self, singles: Array) -> tuple[Array, Array]:
         """Return log Z and the marginals, for each of a batch of single-site log weights."""
-        sites, log_z = self._order.sites, np.zeros(len(singles))
-        buckets = self._buckets(singles)
-        messages = []
-        with np.errstate(divide="ignore"):
-            for rank, bucket in enumerate(buckets):
-                scope, total = _total(bucket)
-                top = np.maximum(total.max(axis=0), LOWEST)
-                total -= top
-                logs = np.exp(total, out=total).sum(axis=0)
-                np.log(logs, out=logs)
-                logs += top
-                messages.append(logs)
-                if scope:
-                    buckets[scope[-1]].append(_Table(scope, logs, rank))
-                else:
-                    log_z += logs
+        buckets, sites = self._buckets(singles), self._order.sites
+        log_z, messages = _sum_out(buckets)
         probabilities, beliefs = np.zeros(singles.shape), dict[int, Array]()
         for rank in reversed(range(len(sites))):
             scope, belief = _total(buckets[rank])
@@ -149,6 +135,25 @@ class Elimination(Estimate):
                 allowed = logs if is_full else logs[np.ix_(*is_allowed[own])]
                 buckets[scope[-1]].append(_Table(tuple(scope), allowed.transpose(turn)[None]))
         return buckets
+
+
+def _sum_out(buckets: list[list[_Table]]) -> tuple[Array, list[Array]]:
+    """Return log Z, and each bucket's message, which also joins the bucket that it is sent to."""
+    log_z, messages = np.zeros(()), []
+    with np.errstate(divide="ignore"):
+        for rank, bucket in enumerate(buckets):
+            scope, total = _total(bucket)
+            top = np.maximum(total.max(axis=0), LOWEST)
+            total -= top  # In place throughout, as one table may take a gigabyte.
+            logs = np.exp(total, out=total).sum(axis=0)
+            np.log(logs, out=logs)
+            logs += top
+            messages.append(logs)
+            if scope:
+                buckets[scope[-1]].append(_Table(scope, logs, rank))
+            else:
+                log_z = log_z + logs
+    return log_z, messages
 
 
 def _total(bucket: list[_Table]) -> tuple[tuple[int, ...], Array]:

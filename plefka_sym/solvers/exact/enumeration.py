@@ -17,7 +17,8 @@ from plefka_sym.solvers.estimate import Estimate
 
 _NUMBERS_AT_ONCE = 1 << 20
 """In a batch of configurations, so that an array takes 8 MB."""
-_PER_NUMBER = 200  # The cost of one site in one configuration, in operations of a matrix product.
+_PER_NUMBER = 200
+"""The cost of one site in one configuration, in operations of a matrix product."""
 
 
 class Batch(NamedTuple):
@@ -33,7 +34,10 @@ class Batch(NamedTuple):
 
 
 class Enumeration(Estimate):
-    """A sum over the states of one of two layers, or over each site's Gaussian components."""
+    """A sum over the states of one of two layers, or over each site's Gaussian components.
+
+    The cheaper one is chosen. ``cost`` is infinite for a model that allows neither.
+    """
 
     method = "exact"
 
@@ -61,6 +65,7 @@ class Enumeration(Estimate):
                 self.cost, self._summed, self._batches = cost, n, self._discrete_batches
 
     def _discrete_batches(self) -> Iterator[Batch]:
+        """List one layer's states. Each puts a field on the other layer's independent sites."""
         own, other = self._summed, self.coupling.other(self._summed)
         layer = self.layers[own]
         weights, values, _ = _components(layer)
@@ -87,12 +92,14 @@ class Enumeration(Estimate):
     def _gaussian_batches(self) -> Iterator[Batch]:
         """Given its component, a site is Gaussian or fixed: x = centre + width × its total field.
 
-        A Gaussian channel's g obeys Δ g + Fx = y. That row is scaled as Björck (1967) advises,
-        which keeps the small singular values of F however little noise there is.
+        That is a linear system for the means. A GLM adds an unknown g for each observation: its
+        residual over the noise variance Δ, so that Δ g + Fx = y. Those rows are scaled as Björck
+        (1967) advises, which keeps the small singular values of F however little noise there is.
         """
         a, h = np.hstack([layer.own for layer in self.layers])
         matrix = self.model.beta * self.coupling.whole_dense() - np.diag(a)
         size, hidden = len(matrix), len(matrix) - self.model.size
+        # For each layer: the log weight, centre and width of each site's components.
         tables, diagonal, noise = [], np.ones(size), 0.0
         for layer in self.layers:
             if isinstance(layer, Observations):
@@ -121,6 +128,7 @@ class Enumeration(Estimate):
                 raise Unsuitable(
                     "with no noise these observations have no density; give the channel some"
                 )
+            # The first column gives the means, and the others their response: the covariance.
             sources = [
                 (centre + width * h)[:, :, None],
                 width[:, :, None] * np.eye(size)[:, hidden:],
@@ -215,6 +223,7 @@ def _components(layer: Layer) -> tuple[Array, Array, Array]:
 
 
 def _states(layer: Layer) -> float:
+    """Count a layer's configurations, up to e³⁰⁰ so that a cost cannot overflow."""
     return math.exp(min(layer.size * math.log(_components(layer)[0].shape[1]), 300))
 
 

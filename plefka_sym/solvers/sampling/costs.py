@@ -13,13 +13,17 @@ from plefka_sym.models.models import Model
 LADDERS = 16
 """Enough for their spread to give an error, and few enough that each runs long."""
 
-# In operations of a matrix product, as measured.
-_PER_STATE, _PER_PIECE, _PER_LISTED, _PER_DENSE, _PER_ROW = 12, 900, 2.5, 0.7, 100
+# Costs are in operations of a matrix product, as measured.
+_PER_STATE, _PER_PIECE = 12, 900
+"""To draw a site: for each of its discrete states, or each piece of its continuous prior."""
+_PER_LISTED, _PER_DENSE, _PER_ROW = 2.5, 0.7, 100
+"""To work out the fields: for each entry of a list, or each entry and row of a dense matrix."""
 _PER_MEASURED_STATE, _PER_MEASURED_PIECE = 70, 1500
-"""The same for averaging a site, which takes its whole law and not one draw."""
+"""To average a site, which takes its whole law and not one draw."""
 
 
 def _pieces(model: Model) -> int:
+    """Count the states, or the pieces of the prior, over all the sites."""
     return sum(
         x.size * (np.broadcast(*x.law.pieces).shape[-1] if x.law.pieces else 1)
         for x in model.layers
@@ -44,7 +48,7 @@ def least_cost(model: Model, accuracy: float) -> float:
     """Return the work that an accuracy takes where chains mix at once.
 
     The largest of n errors is √(2 log n) standard deviations, and a conditional mean then varies
-    by about half of the site's spread.
+    by about half of the site's spread. An independent sample takes about three sweeps.
     """
     samples = 2 * math.log(model.size + 1) * (0.5 / accuracy) ** 2
     return samples * (3 * sweep_cost(model) + measuring_cost(model))

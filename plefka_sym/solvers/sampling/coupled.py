@@ -1,6 +1,5 @@
 """A model as the plain arrays that the compiled sampler reads.
 
-A *feature* is what the couplings multiply: a site's value, or the indicator of one of its states.
 At the rung (t, r) of a ladder, the log weight is t times the coupling's plus r times the sites'
 own. Couplings are measured from the centre of the sites' ranges, so that lowering t favours no
 state.
@@ -27,6 +26,8 @@ from plefka_sym.solvers.sampling.system import Mover, System
 
 _MOST_IN_SINGLE = 300
 """Single precision is twice as fast, and rounds a field below this by under 10⁻⁴."""
+_SMALL_WHOLE = np.arange(-8, 9)
+"""Values that single precision holds exactly, and that do not make a field much larger."""
 _NOISE = 1 << 15
 """Few enough numbers to stay in the processor's cache."""
 _NEGLIGIBLE = 40.0
@@ -37,7 +38,9 @@ class Coupled(System):
     """The arrays of any model but a GLM. A subclass knows its kind of sites."""
 
     logs: Array
+    """Each site's own log weight of each state or piece."""
     penalty = 0.0
+    """The log weight that a broken constraint costs at t = 1, so that hot rungs can pass it."""
     compiled: Arrays
     has_whole_values = False
 
@@ -57,9 +60,11 @@ class Coupled(System):
         )
 
     def mover(self, rng: np.random.Generator) -> Mover:
-        """The noise is one number from each equal share of Gumbel's law, which evens their sum out.
+        """Return the kernel, with a table of Gumbel noise that it reads from random places.
 
-        Its start comes again at the end, so that every lane sees each of them as often.
+        The state whose log weight plus noise is the highest is a fair draw. The table has a number
+        from each equal share of the law, which leaves far less bias than independent ones would.
+        It is held twice over, so that a read can run past its end.
         """
         shares = (rng.permutation(_NOISE) + rng.uniform(1e-9, 1 - 1e-9, _NOISE)) / _NOISE
         noise: Array = np.tile(-np.log(-np.log(shares)), 2).astype(self.dtype)
@@ -75,32 +80,17 @@ class Coupled(System):
         return self.table(fields), np.ones(len(x), x.dtype)
 
     def arrays(self, sites: tuple[Array, ...], matrix: Matrix | None = None) -> Arrays:
-        """Put the sites' four tables together with the couplings."""
-        beta, none, dense = self.model.beta, np.zeros(0, np.uint32), np.zeros((0, 0))
+        """Put the sites' four tables together with βJ, or with a matrix that replaces it."""
+        none, dense = np.zeros(0, np.uint32), np.zeros((0, 0))
+        weights, lists = none, [none] * 4
         if isinstance(self.coupling, Products):
-            tables = self.coupling.interactions.tables.values()
-            members = np.concatenate([x.sites.ravel() for x in tables])
-            sizes = np.concatenate([np.full(len(x.sites), x.sites.shape[1]) for x in tables])
-            bounds, weights = np.cumsum([0, *sizes]), np.concatenate([x.values for x in tables])
-            shape = self.model.size, len(sizes)
-            rows = scipy.sparse.csc_array(
-                (beta * weights.repeat(sizes), members, bounds), shape
-            ).tocsr()
-            weights, lists = rows.data, [rows.indptr, rows.indices, bounds, members]
-        elif not self.coupling.is_sparse:
-            dense = to_dense(beta * self.coupling.whole() if matrix is None else matrix)
-            weights, lists = none, [none] * 4
+            weights, *lists = _by_site(self.coupling, self.model.beta)
         else:
-            rows = scipy.sparse.csr_array(
-                beta * self.coupling.whole() if matrix is None else matrix
-            )
-            counts = np.diff(rows.indptr)
-            ends = rows.indptr[1:].repeat(-counts % 4)
-            starts = np.append(0, np.cumsum(counts + -counts % 4))
-            weights, lists = (
-                np.insert(rows.data, ends, 0),
-                [starts, np.insert(rows.indices, ends, 0), none, none],
-            )
+            matrix = self.model.beta * self.coupling.whole() if matrix is None else matrix
+            if self.coupling.is_sparse:
+                weights, lists[0], lists[1] = _in_fours(matrix)
+            else:
+                dense = to_dense(matrix)
         self.is_mirrored = bool(len(dense))
         largest = max(
             max(x.max(initial=0), -x.min(initial=0)) for x in (self.offsets, dense, weights)
@@ -132,9 +122,7 @@ class DiscreteSystem(Coupled):
             own = self.logs.min(axis=1, where=logs > -np.inf, initial=0) - np.log(logs.shape[1])
             self.penalty = _NEGLIGIBLE + float(6 * abs(model.beta) * largest - own.sum())
             matrix = model.beta * self.coupling.matrix - self.penalty * self._forbidden
-        self.has_whole_values = self._is_indicator or bool(
-            np.isin(self.values, np.arange(-8, 9)).all()
-        )
+        self.has_whole_values = self._is_indicator or bool(np.isin(self.values, _SMALL_WHOLE).all())
         self.compiled = self.arrays((self.values, self.logs, *np.zeros((2, 0, 0))), matrix)
 
     def broken(self, x: Array) -> Array:
@@ -164,14 +152,10 @@ class DiscreteSystem(Coupled):
             first, second = self.values[sites, a], self.values[sites, b]
             run = 1 if self._is_indicator else np.where(first != second, second - first, 1)
             if (first != second).any():
-                jumps[a.tobytes(), b.tobytes()] = (
-                    first,
-                    second,
-                    (self.logs[sites, b] - self.logs[sites, a]) / run,
-                )
-        return np.array([*jumps.values()][:most], self.dtype).reshape(-1, 3, len(sites)), len(
-            symmetries
-        )
+                slope = (self.logs[sites, b] - self.logs[sites, a]) / run
+                jumps[a.tobytes(), b.tobytes()] = first, second, slope
+        distinct: Array = np.array([*jumps.values()][:most], self.dtype)
+        return distinct.reshape(-1, 3, len(sites)), len(symmetries)
 
     def table(self, fields: Array) -> Array:
         weights = self._scores(fields) + self.compiled.logs.T[:, None]
@@ -187,6 +171,7 @@ class DiscreteSystem(Coupled):
         return listed_by_layer(self.model, table.T / table.sum(axis=0)[:, None])
 
     def _scores(self, fields: Array) -> Array:
+        """Return the log weight that fields give each state, as (states, samples, sites)."""
         if self._is_indicator:
             return np.ascontiguousarray(
                 np.moveaxis(fields.reshape(len(fields), *self.values.shape), 2, 0)
@@ -223,6 +208,7 @@ class ContinuousSystem(Coupled):
     def __init__(self, model: Model) -> None:
         super().__init__(model, np.zeros(model.size))
         tables = [*map(_pieces, self.layers)]
+        # A site with fewer pieces is padded with atoms of no weight.
         whole = (
             np.zeros((4, model.size, max(x.shape[2] for x in tables)))
             + np.array([0, -np.inf, np.inf, 0])[:, None, None]
@@ -233,7 +219,7 @@ class ContinuousSystem(Coupled):
             rows[:, :, : table.shape[2]] = table
         self.logs, self.compiled = whole[1], self.arrays(tuple(whole))
         self.free_log_partition = float(sum(x.moments(0 * x.own, 0).sum() for x in self.layers))
-        self._counts = [0] * len(self.layers)
+        self._counts = [0] * len(self.layers)  # Of marginals, which some priors do not list.
         for n, layer in enumerate(self.layers):
             with suppress(InputError):
                 self._counts[n] = layer.marginals(0 * layer.own).shape[-1]
@@ -273,6 +259,26 @@ class ContinuousSystem(Coupled):
 def system_of(model: Model) -> System:
     """Return the system for a model's kind of sites."""
     return DiscreteSystem(model) if is_discrete(model) else ContinuousSystem(model)
+
+
+def _in_fours(matrix: Matrix) -> tuple[Array, Array, Array]:
+    """Return the kernel's ``weights``, ``starts`` and ``others``: rows padded to fours with 0."""
+    rows = scipy.sparse.csr_array(matrix)
+    counts = np.diff(rows.indptr)
+    padding = -counts % 4
+    ends, starts = rows.indptr[1:].repeat(padding), np.append(0, np.cumsum(counts + padding))
+    return np.insert(rows.data, ends, 0), starts, np.insert(rows.indices, ends, 0)
+
+
+def _by_site(coupling: Products, beta: float) -> tuple[Array, ...]:
+    """Return the same for each site's many-body interactions, then ``bounds`` and ``members``."""
+    tables = coupling.interactions.tables.values()
+    members = np.concatenate([x.sites.ravel() for x in tables])
+    sizes = np.concatenate([np.full(len(x.sites), x.sites.shape[1]) for x in tables])
+    bounds, weights = np.cumsum([0, *sizes]), np.concatenate([x.values for x in tables])
+    shape = coupling.interactions.size, len(sizes)
+    rows = scipy.sparse.csc_array((beta * weights.repeat(sizes), members, bounds), shape).tocsr()
+    return rows.data, rows.indptr, rows.indices, bounds, members
 
 
 def _is_even(layer: Layer) -> bool:

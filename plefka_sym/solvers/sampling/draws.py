@@ -46,8 +46,7 @@ class Draws:
     def _records(self, length: int, ladders: Ladders, rng: np.random.Generator) -> list[Array]:
         rows = []
         for n in range(_DROPPED + _RECORDS):
-            # Rounding adds up.
-            ladders.energies[0] = self._system.energies(ladders.x.astype(float))
+            self._system.refresh(ladders)
             record = self._system.record(ladders, length)
             self._system.mover(rng)(ladders, record, n * length * ladders.stride)
             rows.append(record.x.reshape(-1, len(ladders.x)))

@@ -39,10 +39,12 @@ class Arrays(NamedTuple):
     starts: Array
     """Where each feature's list begins: of its couplings in fours, or of its interactions."""
     others: Array
+    """The other feature of each coupling, or the number of each interaction."""
     bounds: Array
     """Where each many-body interaction's list of ``members`` begins."""
     members: Array
     is_indicator: bool
+    """Whether a site has a feature for each of its states."""
 
 
 class Ladders(NamedTuple):
@@ -55,10 +57,12 @@ class Ladders(NamedTuple):
     """Two rows: the coupling's log weight, and the sites' own."""
     t: Array
     r: Array
+    """In each lane, t scales the first of those, and r the second."""
     width: int
     target: int
     """The first lane of the rung that is the model itself."""
     first_active: int
+    """The first lane that moves in every round."""
     jumps: Array
     """Shape (jumps, 3, sites): two values to exchange, and the slope of the own log weight."""
     stride: int
@@ -82,7 +86,9 @@ def advance(
     s: Arrays, ladders: Ladders, record: Record, start: int, noise: Array, rng: Random
 ) -> None:
     """Fill a record. A round sweeps each rung and exchanges neighbours; ``noise`` is Gumbel's."""
-    lanes = len(ladders.t)
+    lanes = len(
+        ladders.t
+    )  # The compiled code allocates nothing, so its scratch space is made here.
     rows = np.empty((4, lanes + 2 * ladders.width), ladders.x.dtype)
     _advance(
         s, ladders, record, start, noise, rng, rows, np.empty((2, lanes)), np.zeros(lanes, np.int8)
@@ -110,6 +116,7 @@ def _advance(
     gains: Array,
     marks: Array,
 ) -> None:
+    """Run the rounds. ``slot`` is the measurement that a round fills, or −1 for none."""
     for done in range(len(record.x) * ladders.stride):
         count = start + done
         first = ladders.first_active if count % IDLE_PERIOD else 0
@@ -153,12 +160,8 @@ def _gather(s: Arrays, ladders: Ladders, i: int, first: int, field: Array, room:
                 field[n] += room[n]
         return
     for k in range(s.starts[i], end, 4):
-        a, b, c, d = (
-            x[s.others[k], first:],
-            x[s.others[k + 1], first:],
-            x[s.others[k + 2], first:],
-            x[s.others[k + 3], first:],
-        )
+        a, b = x[s.others[k], first:], x[s.others[k + 1], first:]
+        c, d = x[s.others[k + 2], first:], x[s.others[k + 3], first:]
         u, v, w, z = s.weights[k], s.weights[k + 1], s.weights[k + 2], s.weights[k + 3]
         for n in range(len(field)):
             field[n] += u * a[n] + v * b[n] + w * c[n] + z * d[n]
@@ -184,12 +187,8 @@ def _sweep(
     rows: Array,
 ) -> None:
     """Draw each site in turn from its law given the others."""
-    t, r, coupled, own = (
-        ladders.t[first:],
-        ladders.r[first:],
-        ladders.energies[0, first:],
-        ladders.energies[1, first:],
-    )
+    t, r = ladders.t[first:], ladders.r[first:]
+    coupled, own = ladders.energies[0, first:], ladders.energies[1, first:]
     lanes, count = len(t), s.logs.shape[1]
     field, room = rows[0, :lanes], rows[1, :lanes]
     own[:] = 0
@@ -233,22 +232,16 @@ def _compete(
     s: Arrays, ladders: Ladders, i: int, first: int, noise: Array, rng: Random, rows: Array
 ) -> None:
     """Give a site the state whose log weight, plus noise, is the highest."""
-    t, r, coupled, own = (
-        ladders.t[first:],
-        ladders.r[first:],
-        ladders.energies[0, first:],
-        ladders.energies[1, first:],
-    )
+    t, r = ladders.t[first:], ladders.r[first:]
+    coupled, own = ladders.energies[0, first:], ladders.energies[1, first:]
     lanes, count = len(t), s.logs.shape[1]
     field, score, best, pick = rows[0, :lanes], rows[1, :lanes], rows[2, :lanes], rows[3, :lanes]
     best[:], pick[:] = -np.inf, 0
     for k in range(count):
         pull = ladders.x[i * count + k, first:] if s.is_indicator else field
-        value, log, luck = (
-            s.values[i, 1 if s.is_indicator else k],
-            s.logs[i, k],
-            noise[_anywhere(noise, rng) :],
-        )
+        # An indicator's value is 1: the second entry, unless it is the site's only state.
+        value, log = s.values[i, min(1, count - 1) if s.is_indicator else k], s.logs[i, k]
+        luck = noise[_anywhere(noise, rng) :]
         for n in range(lanes):
             score[n] = t[n] * pull[n] * value + r[n] * log + luck[n]
         for n in range(lanes):
@@ -318,7 +311,8 @@ def _jump(
 ) -> int:
     """Exchange two values at each site, which turns one state into another and back.
 
-    A continuous site is reflected instead. Return in how many lanes the jump succeeded.
+    A continuous site is reflected instead. Every lane makes the jump, and a second pass undoes it
+    in those that refuse. Return in how many lanes it succeeded.
     """
     first, lanes = ladders.first_active, len(ladders.t) - ladders.first_active
     field, other, room, chosen = rows[0, :lanes], rows[1, :lanes], rows[2, :lanes], marks[:lanes]

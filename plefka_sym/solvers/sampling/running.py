@@ -27,7 +27,12 @@ _ROUNDS_A_RUNG = 50
 """Before this many, replicas cannot have carried news along the ladder a few times."""
 _RARE_VISITS = 3
 """Each ladder must have had as many chances to meet a state whose weight is the accuracy."""
-_LONGEST_STRETCH = OPERATIONS_PER_SECOND
+_FINEST_WEIGHT = 0.01
+"""A finer accuracy than this is left to the error alone, which already asks for longer runs."""
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 8, OPERATIONS_PER_SECOND
+"""Between estimates: enough rounds to measure twice, and no more work than a second's."""
+_MARGIN = 1.2
+"""The error is itself noisy, so a run aims at this many times the rounds that it seems to need."""
 
 
 def can_sample(model: Model) -> bool:
@@ -43,7 +48,7 @@ def is_affordable(model: Model, budget: float) -> bool:
 
 
 def check_affordable(model: Model, budget: float) -> None:
-    """Refuse a model that it does not, or cannot."""
+    """Refuse a model that the sampler does not take, or cannot afford."""
     if model.is_inference:
         raise Unsuitable(
             "sampling a GLM needs a built-in prior, a noisy channel that is not even, and at most "
@@ -82,22 +87,20 @@ def estimates(
     sampler = Tempering(system, states, job.budget.left, job.rng)
     job.budget.spend(sampler.work)
     cost = sampler.round_cost
-    fewest = max(_ROUNDS_A_RUNG * sampler.active, _RARE_VISITS / max(job.accuracy, 0.01))
+    fewest = max(_ROUNDS_A_RUNG * sampler.active, _RARE_VISITS / max(job.accuracy, _FINEST_WEIGHT))
     wanted = fewest
     while True:
         room = min(job.budget.left, _LONGEST_STRETCH) / cost
-        rounds = math.ceil(max(min(wanted - sampler.rounds, sampler.rounds / 2, room), 8))
+        rounds = math.ceil(
+            max(min(wanted - sampler.rounds, sampler.rounds / 2, room), _SHORTEST_STRETCH)
+        )
         before, estimate = sampler.rounds, kind(system, sampler.run(rounds))
         job.budget.spend((sampler.rounds - before) * cost)
         size = error(estimate)
         job.history.record(size, estimate.moments)
-        # The error falls as the root of the rounds, and a run that nearly does should not stop
-        # short.
-        wanted = max(
-            fewest,
-            sampler.rounds
-            * (1.2 * min(size / job.accuracy, 1e6) ** 2 if size > job.accuracy else 1),
-        )
+        # The error falls as the root of the rounds. It may be infinite, but the work must not be.
+        growth = _MARGIN * min(size / job.accuracy, 1e6) ** 2 if size > job.accuracy else 1
+        wanted = max(fewest, sampler.rounds * growth)
         needed = (wanted - sampler.rounds) * cost
         job.show(
             f"Sampling, error {size:.2g}", min(needed, job.budget.left) / OPERATIONS_PER_SECOND

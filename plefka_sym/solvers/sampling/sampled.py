@@ -17,11 +17,13 @@ from plefka_sym.solvers.sampling.system import System
 _CONFIDENCE = 0.85
 """The error is the size that the largest deviation stays under with this probability."""
 _BRIDGED = 3
-"""Rungs overlap enough while half of their step, times that of their log weights, is below this."""
+"""Two rungs share enough configurations for log Z while Δt × Δenergy / 2 is below this."""
 _PATTERNS = 128
 """Random signs for the ladders' deviations: enough to place that quantile of the largest one."""
 _MOST_KEPT = 1 << 12, 1 << 23
 """The most configurations, and entries of them, that are kept for the covariance."""
+_KEPT_A_RECORD = 16
+"""About this many of a record's measurements are kept, as neighbouring ones are alike."""
 
 
 class Stretch(NamedTuple):
@@ -35,10 +37,11 @@ class Stretch(NamedTuple):
     by_ladder: Array
     """The sum of the tables in each ladder. The next two also have a row for each ladder."""
     visits: Array
+    """The weight of the samples in each state."""
     bridges: Array
     """Between neighbouring rungs: the log of the summed weights that take each halfway across."""
     kept: tuple[Array, ...]
-    """The last configurations of some records."""
+    """Some configurations, spread over the rounds."""
 
     @classmethod
     def of(
@@ -71,7 +74,7 @@ class Stretch(NamedTuple):
             by_ladder.astype(float),
             members.reshape(count, width, -1).sum(axis=0, dtype=float),
             np.log(np.exp(steps - top).sum(axis=-1)) + top[..., 0],
-            (record.x[:: -max(count // 16, 1)].reshape(-1, size).copy(),),
+            (record.x[:: -max(count // _KEPT_A_RECORD, 1)].reshape(-1, size).copy(),),
         )
 
     @classmethod
@@ -87,10 +90,14 @@ class Stretch(NamedTuple):
         kept = self.kept + later.kept
         rows = sum(map(len, kept))
         is_full = rows > _MOST_KEPT[0] or rows * kept[0].shape[1] > _MOST_KEPT[1]
-        sums = (x + y for x, y in zip(self[2:5], later[2:5], strict=True))
-        bridges = np.logaddexp(self.bridges, later.bridges)
-        return Stretch._make(
-            [self.start, self.length + later.length, *sums, bridges, kept[:: 1 + is_full]]
+        return Stretch(
+            self.start,
+            self.length + later.length,
+            self.by_state + later.by_state,
+            self.by_ladder + later.by_ladder,
+            self.visits + later.visits,
+            np.logaddexp(self.bridges, later.bridges),
+            kept[::2] if is_full else kept,
         )
 
 
@@ -102,6 +109,7 @@ def largest_error(rows: Array, units: Array) -> float:
     count = len(rows)
     deviations = (rows - rows.mean(axis=0)) / units
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PATTERNS // 16, 16, count))
+    # Sixteen patterns at a time take no more memory than the ladders' own rows.
     largest = [np.abs(some @ deviations).max(axis=1) for some in signs]
     return float(np.quantile(largest, _CONFIDENCE) / np.sqrt(count * (count - 1)))
 

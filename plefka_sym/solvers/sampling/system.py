@@ -20,17 +20,20 @@ _SLOW_STRIDE = 4
 class System(ABC):
     """A log weight that is t times an *energy*, plus that of independent sites.
 
-    A *table* is what is averaged: some rows with an entry for each site.
+    A *feature* is what the couplings multiply: a site's value, or the indicator of one of its
+    states. A *table* is what is averaged: some rows with an entry for each site.
     """
 
     model: Model
     centre: Array
+    """The means that chains start near at t = 0."""
     free_log_partition: float
     """log Z at t = 0."""
     sweep_cost: float
     measuring_cost: float
     dtype: type = np.float64
     is_mirrored = False
+    """Whether the kernel keeps a transposed copy of the features, for a dense matrix."""
     recorded = 1
     """How many fields the kernel writes down for each feature."""
 
@@ -77,16 +80,28 @@ class System(ABC):
     def ladders(
         self, x: Array, t: list[float], r: list[float], target: int, first: int, jumps: Array
     ) -> Ladders:
-        """Put some columns of features on rungs, of which ``first`` and ``target`` are places."""
+        """Deal columns of features evenly onto the rungs (t, r).
+
+        ``target`` is the index of the model's own rung, and ``first`` that of the hottest one
+        that moves in every round.
+        """
         width = x.shape[1] // len(t)
-        energies = np.array([self.energies(x.astype(float)), np.zeros(x.shape[1])])
-        scales: Array = np.repeat(np.array([t, r], self.dtype), width, axis=1)
-        stride = 1 if first == target else _SLOW_STRIDE
-        mirror: Array = np.zeros(x.T.shape if self.is_mirrored else (0, 0), self.dtype)
-        places = width, target * width, first * width
-        return Ladders._make(
-            [np.array(x, self.dtype, order="C"), mirror, energies, *scales, *places, jumps, stride]
+        return Ladders(
+            x=np.array(x, self.dtype, order="C"),
+            mirror=np.zeros(x.T.shape if self.is_mirrored else (0, 0), self.dtype),
+            energies=np.array([self.energies(x.astype(float)), np.zeros(x.shape[1])]),
+            t=np.array(t, self.dtype).repeat(width),
+            r=np.array(r, self.dtype).repeat(width),
+            width=width,
+            target=target * width,
+            first_active=first * width,
+            jumps=jumps,
+            stride=1 if first == target else _SLOW_STRIDE,
         )
+
+    def refresh(self, ladders: Ladders) -> None:
+        """Work the energies out anew, since the kernel's updates gather rounding errors."""
+        ladders.energies[0] = self.energies(ladders.x.astype(float))
 
     def record(self, ladders: Ladders, count: int) -> Record:
         """Make room for some measurements."""

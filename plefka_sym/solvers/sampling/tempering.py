@@ -19,6 +19,7 @@ _THREADS = 2
 _SPACING = 1.2
 """Between rungs, in standard deviations of the log weight: about 40% of exchanges succeed."""
 _WIDEST_GAP = 4 * _SPACING**2
+"""Δt × Δenergy at twice that spacing. A step that proves wider is halved."""
 _LONGEST_STEP = 0.15
 """In t. The spread at one rung does not announce a transition beyond it."""
 _MOST_RUNGS = 100
@@ -31,26 +32,48 @@ _MOST_JUMPS = 16
 """Each one more makes the others be tried less often."""
 _RECORDED = 1 << 17
 """Entries of one record: few enough to stay in the processor's cache."""
-_NO_FIELD = 1e-30  # An r that leaves a forbidden state forbidden.
+_LONGEST_RECORD = 256
+"""In measurements. Each also holds every lane's energy, however small the model is."""
+_NO_FIELD = 1e-30
+"""The least r. At 0, the log weight of a forbidden state would be 0 × ∞."""
+_LAYOUT_SHARE = 0.25
+"""Of the budget: the most that cooling may take, which limits the number of rungs."""
+_PER_JUMP = 0.7
+"""The cost of a jump, in sweeps."""
 
 
 class _Trial(NamedTuple):
     """Single chains on one rung."""
 
     ends: Array
+    """Each chain's last features, as a column."""
     is_mixing: bool
+    """Whether the chains forgot where they started."""
     energy: float
     """The coupling's mean log weight."""
     spreads: Array
-    """Of the two log weights."""
+    """The standard deviations of the coupling's log weight, and of the sites' own."""
     accepted: Array
+    """How often each jump succeeded."""
 
 
 class Tempering:
     """A sampler that starts from some states' means, and jumps between them.
 
-    The rungs run from t = 0 up to the model. Where its chains stick and its fields are weak,
-    further rungs switch those off, so that a jump between states that they tell apart is free.
+    The rungs run from t = 0 up to the model. Weak fields can make one of two mirror-image states
+    so much heavier that a jump between them fails. Where chains stick, further rungs then scale the
+    sites' own log weights by r, down to 0, where that jump is free.
+
+    Attributes
+    ----------
+    t : ndarray
+        The rungs up to the target.
+    active : int
+        How many rungs move in every round. Chains on the hotter ones mix without help.
+    groups : list of Ladders
+        Each thread's ladders.
+    work, round_cost : float
+        The operations that laying the ladders out took, and those in each round.
     """
 
     def __init__(
@@ -60,21 +83,14 @@ class Tempering:
         self._sweep, self.work, self.rounds = LADDERS * system.sweep_cost, 0.0, 0
         self._stretches: list[Stretch] = []
         self._jumps, symmetries = system.jumps(states, _MOST_JUMPS)
-        t, x = self._annealed(
-            int(np.clip(budget / 4 / (4 * _SETTLING * self._sweep), 2, _MOST_RUNGS))
-        )
+        rung_cost = 4 * _SETTLING * self._sweep  # That of one short trial.
+        t, x = self._annealed(int(np.clip(_LAYOUT_SHARE * budget / rung_cost, 2, _MOST_RUNGS)))
         r, target = [1.0] * len(t), len(t) - 1
-        starts = np.vstack([system.ordered(), system.typical(states[: LADDERS // 2]), x[0].T])[
-            :LADDERS
-        ].T
+        unlike = [system.ordered(), system.typical(states[: LADDERS // 2]), x[0].T]
+        starts = np.vstack(unlike)[:LADDERS].T
         cold = self._trial(starts, 1, _TRIAL, self._jumps)
         first = target if cold.is_mixing else self._coldest_mixing(t, starts)
-        x[target][:, ::2] = cold.ends[:, : LADDERS // 2]
-        # Every other ladder is heated from the most ordered chain, where the rest were cooled.
-        chains = cold.ends[:, np.full(LADDERS, system.energies(cold.ends.astype(float)).argmax())]
-        for rung in range(target - 1, 0, -1):
-            chains = self._trial(chains, t[rung], _SETTLING // 2, self._jumps[:0]).ends
-            x[rung][:, ::2] = chains[:, ::2]
+        self._heat(t, x, cold.ends)
         is_used = cold.accepted > 0
         if symmetries and 0 < (count := round(cold.spreads[1] / _SPACING)) <= target - first:
             t, x = t + [1.0] * count, x + [x[target]] * count
@@ -85,21 +101,16 @@ class Tempering:
             system.ladders(np.hstack(own), t, r, target, first, self._jumps[is_used])
             for own in zip(*(np.hsplit(rung, _THREADS) for rung in x), strict=True)
         ]
-        stride, jumping = self.groups[0].stride, 0.7 * self.active * is_used.any()
+        stride, jumping = self.groups[0].stride, _PER_JUMP * self.active * is_used.any()
         self.round_cost = self._sweep * (self.active + first / IDLE_PERIOD + jumping / stride)
         self.round_cost += LADDERS * system.measuring_cost / stride
 
     def run(self, rounds: int) -> Stretch:
         """Run about this many more rounds, and return the sums over the last three quarters."""
         count = -(-rounds // self.groups[0].stride)
+        measure = functools.partial(self._measured, count)
         with ThreadPoolExecutor(_THREADS) as pool:
-            new = Stretch.beside(
-                pool.map(
-                    functools.partial(self._measured, count),
-                    self.groups,
-                    self._rng.spawn(_THREADS),
-                )
-            )
+            new = Stretch.beside(pool.map(measure, self.groups, self._rng.spawn(_THREADS)))
         # Stretches are joined until the run has doubled, so that few are held.
         if self._stretches and self.rounds < 2 * self._stretches[-1].start:
             new = self._stretches.pop().then(new)
@@ -112,8 +123,8 @@ class Tempering:
     def _measured(self, count: int, ladders: Ladders, rng: np.random.Generator) -> Stretch:
         """Run one thread's ladders through some measurements."""
         system, move = self.system, self.system.mover(rng)
-        ladders.energies[0] = system.energies(ladders.x.astype(float))  # Rounding adds up.
-        longest = int(np.clip(_RECORDED // (ladders.width * len(ladders.x)), 1, 256))
+        system.refresh(ladders)
+        longest = int(np.clip(_RECORDED // (ladders.width * len(ladders.x)), 1, _LONGEST_RECORD))
 
         def stretch(done: int) -> Stretch:
             record = system.record(ladders, min(longest, count - done))
@@ -128,10 +139,11 @@ class Tempering:
         last = self._trial(chains, 0, _SETTLING, self._jumps[:0])
         t, x = [0.0], [last.ends]
         while t[-1] < 1:
+            # Long enough to arrive within ``most`` rungs, unless t would grow by over a half.
             least = min((1 - t[-1]) / max(most - len(t), 1), t[-1] / 2)
             step = min(_SPACING / (last.spreads[0] + 1e-100), _LONGEST_STEP)
             step = max(step, least)
-            step = 1 - t[-1] if t[-1] + 1.2 * step > 1 else step
+            step = 1 - t[-1] if t[-1] + 1.2 * step > 1 else step  # Leave no sliver.
             while True:  # The two rungs must share some configurations.
                 new = self._trial(last.ends, t[-1] + step, _SETTLING, self._jumps[:0])
                 if step * (new.energy - last.energy) < _WIDEST_GAP or 2 * len(t) > most:
@@ -141,6 +153,17 @@ class Tempering:
             t.append(1.0 if step == 1 - t[-1] else t[-1] + step)
             x.append(new.ends)
         return t, x
+
+    def _heat(self, t: list[float], x: list[Array], cold: Array) -> None:
+        """Refill every other ladder from the cold end, so that a lag between the two kinds shows.
+
+        The hotter rungs start from the chain whose energy is the highest: the most ordered one.
+        """
+        x[-1][:, ::2] = cold[:, : LADDERS // 2]
+        chains = cold[:, np.full(LADDERS, self.system.energies(cold.astype(float)).argmax())]
+        for rung in range(len(t) - 2, 0, -1):
+            chains = self._trial(chains, t[rung], _SETTLING // 2, self._jumps[:0]).ends
+            x[rung][:, ::2] = chains[:, ::2]
 
     def _coldest_mixing(self, t: list[float], starts: Array) -> int:
         """Find by bisection the coldest rung on which chains forget their starts on their own."""
@@ -153,10 +176,8 @@ class Tempering:
 
     def _trial(self, starts: Array, t: float, sweeps: int, jumps: Array) -> _Trial:
         """Settle single chains on one rung, and watch them for as long again."""
-        chains, move = (
-            self.system.ladders(starts, [t], [1], 0, 0, jumps),
-            self.system.mover(self._rng),
-        )
+        chains = self.system.ladders(starts, [t], [1], 0, 0, jumps)
+        move = self.system.mover(self._rng)
         means, record, energies = np.zeros(starts.T.shape), self.system.record(chains, 1), []
         for done in range(2 * sweeps):
             move(chains, record, 0)
