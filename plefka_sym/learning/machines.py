@@ -17,7 +17,6 @@ from plefka_sym.progress import progress_bar
 from plefka_sym.solvers.gradients import series_gradient
 from plefka_sym.solvers.mean_field.ascent import ascend
 from plefka_sym.solvers.mean_field.loop import Settings
-from plefka_sym.solvers.mean_field.starts import tilts_at
 from plefka_sym.solvers.mean_field.tap import Tap
 from plefka_sym.solvers.solving import solve
 
@@ -56,7 +55,7 @@ class Machine:
         That of log Z is taken where some sweeps of the TAP equations lead from each row.
         """
         hidden, tap = self.hidden_means(visible), Tap(self.model, order)
-        starts = tilts_at(tap, np.hstack([hidden, visible]))
+        starts = tap.near(np.hstack([hidden, visible]))
         ends = ascend(tap, starts, Settings(max_iterations=sweeps))
         couplings, fields = series_gradient(tap, ends.tilts)
         return (

@@ -20,6 +20,7 @@ _LARGEST_ARRAY = 1e8
 _LARGEST_CACHED = 1e6
 """Past this many entries, squaring them anew is quicker than reading their squares from memory."""
 _LANCZOS_STEPS, _PROBED_ENTRIES = 60, 100_000
+"""A probed spectrum has 119 exact moments, and the noise of this many random signs: about 0.5%."""
 
 
 class Gram(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -25,9 +26,10 @@ from plefka_sym.solvers.mean_field.amp import Amp
 from plefka_sym.solvers.mean_field.ascent import ascend, ascend_one, can_ascend
 from plefka_sym.solvers.mean_field.basins import find_basins
 from plefka_sym.solvers.mean_field.bethe import Propagation
+from plefka_sym.solvers.mean_field.glm import methods as glm
 from plefka_sym.solvers.mean_field.scheme import Scheme
 from plefka_sym.solvers.mean_field.search import search
-from plefka_sym.solvers.mean_field.starts import check_normalisable, tilts_at
+from plefka_sym.solvers.mean_field.starts import check_normalisable
 from plefka_sym.solvers.mean_field.tap import Tap
 from plefka_sym.solvers.mean_field.vamp import Vamp
 from plefka_sym.solvers.regression.default import exactly, regress
@@ -35,7 +37,8 @@ from plefka_sym.solvers.regression.linear import is_linear
 from plefka_sym.solvers.sampling.running import check_affordable, sampling
 from plefka_sym.solvers.solution import Solution
 
-_MEAN_FIELD = ("tap", "amp", "vamp", "adatap", "bethe")
+_SCHEMES: dict[str, type[Scheme]] = {"tap": Tap, "amp": Amp, "vamp": Vamp, "adatap": AdaTap}
+_MEAN_FIELD = (*_SCHEMES, "bethe")
 METHODS = (*_MEAN_FIELD, "sample", "exact")
 
 
@@ -71,7 +74,7 @@ def named(model: Model, method: str, job: Job, start: Any, **options: Any) -> Es
         return ascend_one(scheme, tilts, job.settings, job.history)
     point = search(scheme, job.settings, job.history, tilts)
     if point.failure and method == "adatap" and isinstance(model, GLM):
-        from plefka_sym.solvers.mean_field.double_loop import climb
+        from plefka_sym.solvers.mean_field.glm.double_loop import climb
 
         return climb(model, job, tilts) or point
     return point
@@ -86,7 +89,7 @@ def batch(model: Model, method: str | None, job: Job, **options: Any) -> Solutio
     assert job.start is not None
     check_normalisable(model)
     if method == "tap" and can_ascend(tap := _scheme(model, method, job, **options)):
-        ends = ascend(tap, tilts_at(tap, job.start), job.settings)
+        ends = ascend(tap, tap.near(job.start), job.settings)
         return Solutions.of_ends(tap, ends, job.accuracy)
     solutions = []
     for means in job.start:
@@ -104,11 +107,10 @@ def _scheme(
     expansion: Expansion | None = None,
     spectrum: Any = None,
 ) -> Scheme:
+    kind: Callable[..., Scheme] = (glm.SCHEMES if isinstance(model, GLM) else _SCHEMES)[method]
     if method == "tap":
-        return Tap(model, order, None if expansion is None else expansion.series, job.budget.left)
-    return (
-        Vamp(model, spectrum) if method == "vamp" else {"amp": Amp, "adatap": AdaTap}[method](model)
-    )
+        return kind(model, order, None if expansion is None else expansion.series, job.budget.left)
+    return kind(model, spectrum) if method == "vamp" else kind(model)
 
 
 def _tilts(scheme: Scheme, start: Any, means: Array | None) -> Vectors | None:
@@ -121,4 +123,4 @@ def _tilts(scheme: Scheme, start: Any, means: Array | None) -> Vectors | None:
     ):
         with suppress(InputError):
             return start.tilts
-    return None if means is None else tilts_at(scheme, means)
+    return None if means is None else scheme.near(means)

@@ -12,7 +12,6 @@ from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import Block, Vectors, invert_block
 from plefka_sym.models.layers import Inadmissible, Layer
 from plefka_sym.models.models import Model
-from plefka_sym.models.rectangular import Rectangular
 from plefka_sym.solvers.eigen import largest_eigenvalue
 from plefka_sym.solvers.mean_field.dressed import ORDER, Correction
 from plefka_sym.solvers.mean_field.ec import Consistency
@@ -28,24 +27,17 @@ class AdaTap(Consistency):
     """Each step inverts a matrix."""
 
     name = "adatap"
-    _is_pooled = False
-    _least_noise = 1e-6
 
     def __init__(self, model: Model) -> None:
         super().__init__(model, hollow=True)
-        self._stiffening, self._has_overshot = 0.0, False
+        self._stiffening = 0.0
         self._covariance = lru_cache(maxsize=1)(
             lambda key: Consistency.covariance(self, np.frombuffer(key))
         )
 
     @property
     def cost(self) -> float:
-        size = self.model.size
-        return (
-            self.coupling.per_site_cost
-            if self.model.is_inference
-            else (1.5 * size + 1000) * size**2
-        )
+        return (1.5 * self.model.size + 1000) * self.model.size**2
 
     def covariance(self, state: Array) -> Array:
         return self._covariance(state.tobytes())
@@ -62,11 +54,6 @@ class AdaTap(Consistency):
 
     def step(self, state: Array) -> Step:
         step = super().step(state)
-        m, v = step.moments
-        if self.layers[0].is_noiseless and v.sum() < 1e-11 * m @ m:
-            # The signal is recovered. Sharper blocks would be singular to rounding.
-            size = float(np.sqrt(v.sum() / (m @ m)))
-            return step._replace(residual=size, resolution=size)
         # A state that needed a stiffer block is no solution, whatever its update.
         return step._replace(residual=max(step.residual, self._stiffening))
 
@@ -83,46 +70,27 @@ class AdaTap(Consistency):
     def _block(self, a: Vectors, v: Vectors) -> tuple[Vectors, Block]:
         """Where the block is not positive definite, a stiffer one proposes the step."""
         for self._stiffening in _STIFFENINGS:
-            used = list(map(self._stiffened, self.layers, a, v))
+            used = [*map(self._stiffened, self.layers, a, v)] if self._stiffening else a
             with suppress(Inadmissible):
-                if isinstance(self.coupling, Rectangular) and self.model.is_inference:
-                    return used, self._inference_block(self.coupling, used, v)
-                return used, self._whole_block(np.concatenate(used), np.concatenate(v))
+                return used, self._solved(used, v)
         raise Inadmissible("the Gaussian block is not positive definite")
 
     def _stiffened(self, layer: Layer, a: Array, v: Array) -> Array:
-        """Raise u = 1 − a v: in a GLM only where it is small, as a negative one is the cause."""
-        if layer.is_hidden or not self._stiffening:
-            return a
-        if self.model.is_inference:
-            return np.asarray(np.minimum(a, (1 - min(self._stiffening, 1)) / np.maximum(v, 1e-100)))
+        """Raise u = 1 − a v."""
         return np.asarray(a - self._stiffening / np.maximum(v, 1e-3 * v.mean() or 1))
 
     @cached_property
     def _matrix(self) -> Array:
         return self.beta * self.coupling.whole_dense()
 
-    def _whole_block(self, a: Array, v: Array) -> Block:
-        inverse, reactions, log_det = self._newton(a, v, self._matrix)
+    def _solved(self, a: Vectors, v: Vectors) -> Block:
+        inverse, reactions, log_det = self._newton(np.hstack(a), np.hstack(v), self._matrix)
         coupling = self.coupling
 
         def solve(m: Vectors, x: Vectors) -> Vectors:
             return coupling.split(inverse @ (coupling.times(np.hstack(m)) + np.hstack(x)))
 
         return Block(coupling.split(reactions), log_det, solve)
-
-    def _inference_block(self, coupling: Rectangular, a: Vectors, v: Vectors) -> Block:
-        """Take the cavity reactions, which converge fastest, until they have once overshot."""
-        u = self._stiffness(a, v)
-        block = coupling.per_site(u, v)
-        self._resolution = min(1e-15 * block.condition**2, 1e-6)
-        self._has_overshot |= bool(self._stiffening)
-        if self._has_overshot and u[0].min() > 1e-3 and coupling.can_keep_columns:
-            matrix = coupling.dense.T * (v[0] / u[0]) @ coupling.dense
-            return block._replace(
-                reactions=[block.reactions[0], self._newton(a[1], v[1], matrix)[1]]
-            )
-        return block
 
     def _newton(self, a: Array, v: Array, matrix: Array) -> tuple[Array, Array, float]:
         """Invert a block, and move its reactions towards those that give it the variances v.
@@ -150,18 +118,10 @@ class AdaTap(Consistency):
         return inverse, a + change / v, log_det
 
     def stability(self, state: Array) -> float:
-        """A GLM's covariance may be too large to hold, so its λ is a mean row sum, by probes."""
-        if self.model.is_inference:
-            _, v, _, block = self._matched(self.tilts(state))
-            root = np.sqrt(np.maximum(v[1], 1e-100 * v[1].max() or 1))
-            probes = np.random.default_rng(0).choice([-1.0, 1.0], (32, len(root)))
-            zeros = [0 * x for x in v]
-            images = [root * block.solve(zeros, [zeros[0], z / root])[1] for z in probes]
-            return 1 - 1 / max(float(np.mean(np.square(images))), 1)
         return squared_correlation_number(self.covariance(state))
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
-        return iter(()) if self.model.is_inference else self._condensation(stability)
+        return self._condensation(stability)
 
 
 def squared_correlation_number(covariance: Array) -> float:

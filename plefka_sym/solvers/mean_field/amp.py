@@ -1,4 +1,4 @@
-"""Second order, with the reaction on the previous iterate: Bolthausen's scheme, AMP and GAMP."""
+"""Second order, with the reaction on the previous iterate: Bolthausen's scheme, or AMP."""
 
 from __future__ import annotations
 
@@ -24,9 +24,7 @@ class Amp(Scheme):
         self._mode = lru_cache(maxsize=1)(lambda key: collective_mode(self, np.frombuffer(key)))
 
     def start(self, tilts: Vectors, previous: Array | None = None) -> Array:
-        if previous is None:
-            is_cold = self.model.is_inference and not tilts[1].any()
-            previous = np.zeros(self.layers[0].size) if is_cold else self.moments(0, tilts[0])[1]
+        previous = self.moments(0, tilts[0])[1] if previous is None else previous
         return np.concatenate([super().start(tilts), previous])
 
     def update(self, state: Array) -> Array:
@@ -51,7 +49,7 @@ class Amp(Scheme):
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
         # The de Almeida-Thouless number sees the bulk of the spectrum, and not an outlier.
-        if not self.model.is_inference and self._mode(state.tobytes())[0] > 1:
+        if self._mode(state.tobytes())[0] > 1:
             yield "a collective mode grows"
 
     def doubt(self, state: Array) -> Doubt:

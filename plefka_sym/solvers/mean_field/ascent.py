@@ -52,7 +52,7 @@ class Ends(NamedTuple):
 
 def can_ascend(scheme: object) -> TypeGuard[Tap]:
     """Whether a method's Φ has a maximum at each state, and its series takes batches."""
-    return isinstance(scheme, Tap) and scheme.coupling.is_scalar and not scheme.model.is_inference
+    return isinstance(scheme, Tap) and scheme.coupling.is_scalar and scheme.has_maximum
 
 
 def ascend(

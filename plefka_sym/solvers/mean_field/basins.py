@@ -28,7 +28,8 @@ _SAME = 0.03
 """Two starts whose means are all this close, in units of the spread, have met."""
 _SETTLED = 1e-3
 """The batch stops once no mean moves by more."""
-_LAST_ORDER_SEEN = 4
+_TIGHT = 4
+"""A coupling times its two sites' ranges. For Ising spins, this is βJ = 1."""
 
 
 class Basins(NamedTuple):
@@ -93,7 +94,7 @@ def has_tight_pair(model: Model) -> bool:
         return False
     widths = [np.max(np.subtract(*x.reach[::-1])) if x.width == 1 else 1 for x in model.layers]
     largest = max(coupling.matrix.max(), -coupling.matrix.min())
-    return bool(abs(model.beta) * largest * widths[0] * widths[-1] > _LAST_ORDER_SEEN)
+    return bool(abs(model.beta) * largest * widths[0] * widths[-1] > _TIGHT)
 
 
 def _starts(model: Model, rng: np.random.Generator, start: Array | None) -> Array:

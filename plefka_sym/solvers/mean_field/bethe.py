@@ -52,7 +52,7 @@ class Propagation:
     def __init__(self, model: Model) -> None:
         import scipy.sparse
 
-        if model.is_inference or not is_discrete(model):
+        if not is_discrete(model):
             raise Unsuitable("bethe is for sites with finitely many states; use adatap or sample")
         singles, tables = Factors.of(model)
         self.model, self.singles = model, np.ascontiguousarray(singles.T)

@@ -20,6 +20,7 @@ from plefka_sym.sites.scalars import Generic
 from plefka_sym.weights.vertex_rule import vertex_term
 
 MAX_ORDER = 9
+"""Beyond this order the terms grow even at weak coupling."""
 ORDER = 4
 """The series is asymptotic, and at strong coupling its terms grow from here on."""
 _SITE = Generic(0)

@@ -54,13 +54,7 @@ class Consistency(Scheme):
         return result
 
     def update(self, state: Array) -> Array:
-        tilts = self.tilts(state)
-        new = self._cavities(tilts)
-        # A channel hears from the prior within the same step, as state evolution assumes. A
-        # Gaussian one's message is the same whatever it hears.
-        if self.layers[0].is_hidden and not self.layers[0].law.is_gaussian:
-            new[0] = self._cavities([tilts[0], new[1]])[0]
-        return self.start(new)
+        return self.start(self._cavities(self.tilts(state)))
 
     def reaction_entropy(self, state: Array) -> float:
         _, v, used, block = self._matched(self.tilts(state))

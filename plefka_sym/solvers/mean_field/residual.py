@@ -36,16 +36,6 @@ def channel_residual(tilt: Array, change: Array, minus_r: Array, prior_square: f
     )
 
 
-def drift(old: Layer, new: Layer, first: Layer) -> float:
-    """Return the largest relative change of a learned parameter, which may be tending to zero."""
-    changes = [0.0]
-    for name in new.law.learned:
-        before, after, start = (layer.law.parameters[name] for layer in (old, new, first))
-        size = np.abs(after).max() + 1e-14 * np.abs(start).max()
-        changes.append(np.abs(after - before).max() / (size or 1))
-    return max(changes)
-
-
 def weighted(change: Array, moments: Array) -> list[Array]:
     """Scale a change of a tilt by about its Fisher information, for comparing steps."""
     (a, b), (m, v) = change, moments

@@ -9,25 +9,23 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plefka_sym.errors import InputError, Unsuitable
+from plefka_sym.errors import Unsuitable
 from plefka_sym.matrices import Array
-from plefka_sym.models.couplings import Vectors, check_invertible
-from plefka_sym.models.layers import Inadmissible, Layer
+from plefka_sym.models.couplings import Vectors
+from plefka_sym.models.layers import Inadmissible
 from plefka_sym.models.models import Model
-from plefka_sym.solvers.estimate import central_limit_errors
 from plefka_sym.solvers.mean_field import residual
-from plefka_sym.solvers.mean_field.frozen import pinned_tilts
 from plefka_sym.solvers.mean_field.loop import Step
+from plefka_sym.solvers.mean_field.symmetry import is_polarised, is_reflective
 
-_DRIFT_WEIGHT = 1e-4
-"""The weight of a learned parameter's relative change, beside its effect on the sites."""
+_ROUNDING, _COARSEST = 1e-14, 1e-5
+"""A mean is known to this part of its size, but that may excuse no larger residual than this."""
+_FAR = 1e3
+"""The residual of a step whose target cannot be normalised."""
 
 
 class Doubt(NamedTuple):
@@ -46,10 +44,8 @@ class Scheme(ABC):
     order: int | None = None
     needs_scalars = True
     """Whether the method is only for scalar sites that are coupled in pairs."""
-    _is_pooled = True
-    """Whether the method is blind to a correlation that runs through all the sites."""
-    _least_noise = 1e-9
-    """A channel's least u = Δ/(Δ + V), which keeps a noiseless block invertible."""
+    has_maximum = True
+    """Whether Φ is at a maximum in a stable state, and not at a saddle."""
     _resolution = 0.0
     """The residual that the rounding of an ill-conditioned matrix would cause alone."""
     _cumulants = 2
@@ -63,7 +59,6 @@ class Scheme(ABC):
         self.model, self.beta = model, model.beta
         layers, self.coupling = model.parts(hollow=hollow)
         self.layers = list(layers)
-        self._first, self._drift = layers, float(any(layer.is_learning for layer in layers))
         self._ends = [0, *itertools.accumulate(2 * layer.size for layer in layers)]
         self._remembered: dict[int, tuple[bytes, Array]] = {}
 
@@ -88,19 +83,6 @@ class Scheme(ABC):
     def cost(self) -> float:
         """The operations in one step."""
 
-    def central_limit_doubt(self, state: Array) -> Doubt:
-        """Estimate what a GLM loses by taking its cavities to be Gaussian."""
-        model, (cavity, tilt) = self.model.fitted(self.layers), self.tilts(state)
-        mean, variance = self.reported(state)
-        errors = central_limit_errors(model, _seen(tilt, variance))
-        if self.layers[0].law.labels is not None and not self.layers[1].is_discrete:
-            # Labels say little of the signal's size. Taking that as known shifts it by about its
-            # relative variance, which the number of effects and the doubtful rows keep down.
-            effects = np.sum((mean**2 + variance) / model.units**2)
-            rows = np.abs(self.moments(0, cavity)[2]) @ cavity[1] ** 2
-            errors = errors + np.abs(mean) / (1 + effects + rows) * self._is_pooled
-        return Doubt(errors, 0.0)
-
     def objections(self, state: Array, stability: float) -> Iterator[str]:
         """Yield the reasons, other than that number, for which a fixed point is unstable."""
         return iter(())
@@ -108,24 +90,40 @@ class Scheme(ABC):
     def covariance(self, state: Array) -> Array:
         """Return the covariance of the reported sites in the Gaussian block."""
         v = [rows[2] for rows in self.all_moments(state)]
-        u = self._stiffness([tilt[0] for tilt in self.tilts(state)], v)
-        if self.model.is_inference:  # Sum the channel out first: there may be many observations.
-            check_invertible(self.model.size)
-            F = self.coupling.dense
-            matrix, u, v = F.T * (v[0] / u[0]) @ F, u[1:], v[1:]
-        else:
-            matrix = self.beta * self.coupling.whole_dense()
-        variances = np.concatenate(v)
+        a = [tilt[0] for tilt in self.tilts(state)]
+        matrix, u, kept = self._reported_block(self._stiffness(a, v), v)
+        variances = np.concatenate(kept)
         block = np.diag(np.concatenate(u)) - variances[:, None] * matrix
         return np.asarray(np.linalg.solve(block, np.diag(variances)))
 
     def _stiffness(self, a: Vectors, v: Vectors) -> list[Any]:
         """Return u = 1 − a v for each layer."""
-        u = [1 - x * y for x, y in zip(a, v, strict=True)]
-        return [
-            np.maximum(x, self._least_noise) if layer.is_hidden else x
-            for x, layer in zip(u, self.layers, strict=True)
-        ]
+        return [1 - x * y for x, y in zip(a, v, strict=True)]
+
+    def _reported_block(self, u: Vectors, v: Vectors) -> tuple[Array, Vectors, Vectors]:
+        """Return the matrix between the reported sites, with their u and v."""
+        return self.beta * self.coupling.whole_dense(), u, v
+
+    def exerted(self, means: Vectors) -> list[Array]:
+        """Return the tilts that these means exert, with any precision that the priors need."""
+        tilts, fields = [], self.coupling.fields([m.T for m in means])
+        for layer, field, m in zip(self.layers, fields, means, strict=True):
+            bound = layer.law.min_precision - layer.own[0]
+            a = np.where(bound < 0, 0, bound + 1 / np.maximum(layer.spread, 1e-100) ** 2)
+            tilts.append(np.array(np.broadcast_arrays(a, self.beta * field.T + a * m)))
+        return tilts
+
+    def neutral(self) -> list[Array]:
+        """Return the tilts that know nothing: every site is at the centre of its prior."""
+        return self.exerted([layer.centre for layer in self.layers])
+
+    def near(self, means: Array) -> list[Array]:
+        """Return tilts near the given means of the reported sites, or near each row of them."""
+        return self.exerted([x.T for x in self.coupling.split(means.T)])
+
+    def only_start(self) -> list[Array] | None:
+        """Return the tilts to start from, if no others are worth trying."""
+        return self.neutral() if self.model.is_gaussian else None
 
     def start(self, tilts: Vectors) -> Array:
         """Return a state with these tilts."""
@@ -152,118 +150,70 @@ class Scheme(ABC):
         tilts = self.tilts(state)
         return np.concatenate([self.moments(n, tilts[n])[1:3] for n in self.model.visible], axis=1)
 
-    def learn(self, state: Array) -> None:
-        """Take one step of expectation-maximisation in any parameters that were left out.
-
-        A negative precision in the state shrinks as the prior widens, and so stays admissible.
-        """
-        self._drift = 0.0
-        for n, (layer, tilt) in enumerate(zip(self.layers, self.tilts(state), strict=True)):
-            if layer.is_learning:
-                with suppress(Inadmissible, InputError), np.errstate(all="ignore"):
-                    self.moments(n, tilt)
-                    self.layers[n] = self._learned(layer, tilt, self._first[n])
-                if not layer.is_hidden:
-                    _follow(tilt, layer.law.min_precision, self.layers[n].law.min_precision)
-                self._drift = max(
-                    self._drift, residual.drift(layer, self.layers[n], self._first[n])
-                )
-                self._remembered.pop(n, None)
+    def learn(self, state: Array) -> None:  # noqa: B027
+        """Update any parameters that were left out of the model."""
 
     def recall(self, step: Step) -> None:
         """Go back to the parameters with which a step was taken."""
         self.layers, self._remembered = list(step.layers), {}
 
-    def _learned(self, layer: Layer, tilt: Array, first: Layer) -> Layer:
-        """Separable labels want an infinite signal, so one more site keeps its first size."""
-        if (
-            layer.is_hidden
-            or self.layers[0].law.labels is None
-            or layer.law.sites
-            or layer.is_discrete
-        ):
-            return layer.learned(tilt)
-        size = np.sqrt(first.law.second_moment)
-        return replace(layer, law=layer.law.learn(*np.c_[tilt, [1e4 / size**2, 1e4 / size]]))
-
     def step(self, state: Array) -> Step:
         """Update a state, and measure how far that moves its moments."""
-        tilts, layers = self.tilts(state), tuple(self.layers)
-        before = [self.moments(n, tilt)[1:3] for n, tilt in enumerate(tilts)]
-        if pinned := pinned_tilts(layers[0], layers[-1], self.coupling, before[-1]):
-            state = self.start(pinned)
-            return Step(state, state, 0.0, 0.0, self.reported(state), 0 * state, layers)
+        tilts, visible = self.tilts(state), self.model.visible
+        before = [self.moments(n, tilts[n])[1:3] for n in visible]
         target = self.update(state)
         changes, targets = self.tilts(target - state), self.tilts(target)
-        sizes, floor = [_DRIFT_WEIGHT * self._drift], self._resolution
-        for n, (layer, (m, v)) in enumerate(zip(self.layers, before, strict=True)):
-            if layer.is_hidden:
-                sizes.append(self._hidden_residual(targets[n], changes[n], v))
-                continue
-            scale = residual.natural_scale(layer, m, v)
-            floor = max(floor, min(1e-14 * np.abs(m).max() / scale, 1e-5))
+        sizes, floor, direction = [], self._resolution, []
+        for n, moments in zip(visible, before, strict=True):
+            scale = residual.natural_scale(self.layers[n], *moments)
+            floor = max(floor, min(_ROUNDING * np.abs(moments[0]).max() / scale, _COARSEST))
+            direction += residual.weighted(changes[n], moments)
             try:
                 after = self.moments(n, targets[n])[1:3]
-                sizes.append(residual.site_residual(before[n], after, changes[n], scale))
+                sizes.append(residual.site_residual(moments, after, changes[n], scale))
             except Inadmissible:
-                sizes.append(1e3)
-        visible = self.model.visible
-        direction = np.concatenate(
-            [x for n in visible for x in residual.weighted(changes[n], before[n])]
-        )
-        moments, doubt = np.concatenate([before[n] for n in visible], axis=1), 0.0
-        if self.model.is_inference:
-            largest = _seen(tilts[1], moments[1]).max()
-            doubt = float(central_limit_errors(self.model, largest)) / scale
+                sizes.append(_FAR)
+        largest, moments = np.array(sizes).max().item(), np.concatenate(before, axis=1)
         return Step(
-            state, target, np.array(sizes).max().item(), floor, moments, direction, layers, doubt
-        )
-
-    def _hidden_residual(self, tilt: Array, change: Array, minus_r: Array) -> float:
-        return residual.channel_residual(tilt, change, minus_r, self._input_square)
-
-    @cached_property
-    def _input_square(self) -> float:
-        """The mean square of a GLM's Fx under the prior."""
-        return float(
-            self.coupling.strength / self.layers[0].size * self.layers[1].law.second_moment
+            state, target, largest, floor, moments, np.concatenate(direction), tuple(self.layers)
         )
 
     def free_entropy(self, state: Array) -> float:
         """Return Φ, which estimates log Z at a fixed point."""
-        rows = self.all_moments(state)
-        total = self.reaction_entropy(state) + self.beta * self.coupling.energy(
-            [x[1] for x in rows]
-        )
-        for layer, (log_z, m, v, *_), (a, b) in zip(
-            self.layers, rows, self.tilts(state), strict=True
-        ):
-            if self.model.is_inference and not layer.is_hidden:
-                total -= layer.moments(np.zeros((2, layer.size)), 0).sum()
-                # At a huge precision the terms below cancel to nothing but rounding. A sharper
-                # tilt only narrows the continuous sites, so take a milder one and add that.
-                excess = np.maximum(a * residual.natural_scale(layer, m, v) ** 2 / 1e10, 1)
-                total -= np.sum(np.round(a * v).clip(0, 1) * np.log(excess)) / 2
-                a, b = a / excess, b / excess
-                log_z, m, v = layer.moments(np.array([a, b]))
-            total += np.sum(log_z - b * m + a * (m * m + v) / 2)
-        return float(total)
+        means = [rows[1] for rows in self.all_moments(state)]
+        sites = sum(self._entropy(n, tilt) for n, tilt in enumerate(self.tilts(state)))
+        return float(self.reaction_entropy(state) + self.beta * self.coupling.energy(means) + sites)
+
+    def _entropy(self, layer: int, tilt: Array) -> float:
+        """Return one layer's part of Φ at β = 0."""
+        return entropy(tilt, self.moments(layer, tilt))
 
     def misfit(self, state: Array) -> str:
-        """Say why a GLM's estimate cannot have made its observations, if that is so."""
-        if not self.model.is_inference:
-            return ""
-        channel, (mean, variance) = self.layers[0], self.reported(state)
-        size = np.mean(mean**2 + variance) / self.layers[1].law.second_moment
-        if channel.law.labels is not None and size < 1e-6:
-            return "the estimate has shrunk to zero, the only signal that fits every label"
-        omega = self.coupling.onto(0, mean)
-        V = np.maximum(-self.tilts(state)[0][0], 1e-12 * np.mean(omega**2))
-        with np.errstate(all="ignore"):
-            _, g, minus_r = channel.moments(np.array([-V, omega]))
-            if not np.max(g * g) > 1e6 * np.abs(minus_r).max():
-                return ""
-        return "the estimate contradicts the observations, which may be noisier than the channel"
+        """Say why a fixed point cannot be the model's state, if that is so."""
+        return ""
+
+    def is_recovered(self, moments: Array) -> bool:
+        """Whether the sites are known up to rounding, so that nothing can make them unstable."""
+        return False
+
+    def probability_error(self, state: Array, errors: Array) -> float | None:
+        """Turn the means' errors into that of a probability, if they do not bound it themselves."""
+        return None
+
+    def broken_symmetries(self, mean: Array) -> int:
+        """Count the connected parts that can be reflected whole, and whose means are off centre."""
+        if not self.coupling.is_scalar:
+            return 0
+        reflective = self.reflective_sites()
+        polarised = np.concatenate([*map(is_polarised, self.layers, self.coupling.split(mean))])
+        if not (reflective & polarised).any():
+            return 0
+        parts = self.coupling.components
+        return len(np.setdiff1d(parts[polarised], parts[~reflective]))
+
+    def reflective_sites(self) -> Array:
+        """Mark the sites that are symmetric about their centre when the others sit at theirs."""
+        return np.concatenate([*map(is_reflective, self.layers, self.neutral())])
 
     def second_order_stability(self, state: Array) -> float:
         """Return the de Almeida-Thouless number of the second order, for any matrix.
@@ -290,12 +240,7 @@ class Scheme(ABC):
         return float(max(count - 1, 0) * np.tanh(size) ** 2)
 
 
-def _seen(tilt: Array, variances: Array) -> Array:
-    """Return the variances, each times the data's share of its precision."""
-    return np.asarray(variances * (tilt[0] * variances).clip(0, 1))
-
-
-def _follow(tilt: Array, old: Any, new: Any) -> None:
-    """Scale the negative precisions of a tilt with the least one that its prior admits."""
-    with np.errstate(invalid="ignore"):
-        tilt[0] *= np.where((tilt[0] < 0) & (new > old), np.divide(new, old), 1)
+def entropy(tilt: Array, rows: Array) -> float:
+    """Return the Legendre transform of a layer's log z, given its rows under a tilt."""
+    (a, b), (log_z, m, v, *_) = tilt, rows
+    return float(np.sum(log_z - b * m + a * (m * m + v) / 2))

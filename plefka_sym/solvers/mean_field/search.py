@@ -8,23 +8,27 @@ from typing import TypeVar
 
 import numpy as np
 
-from plefka_sym.errors import ConvergenceError, InputError
+from plefka_sym.errors import ConvergenceError
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import Vectors
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.layers import Inadmissible
 from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.history import History
-from plefka_sym.solvers.mean_field import starts
 from plefka_sym.solvers.mean_field.basins import find_basins
 from plefka_sym.solvers.mean_field.loop import Settings, Step, iterate
 from plefka_sym.solvers.mean_field.scheme import Doubt, Scheme
+from plefka_sym.solvers.mean_field.starts import ordered_direction
 from plefka_sym.solvers.regression.factors import with_intercept
 
 Found = TypeVar("Found", bound=Estimate)
 
 _ALWAYS_SEARCHED = 200
 """Up to this many sites, other starts are cheap enough to try whenever several states may exist."""
+_NEARLY_ORDERED = 0.9
+"""Several states need a mean-field gain above 1, but the gain is only known roughly."""
+_GLASSY = 1.5
+"""About the most order that a spin glass has, for which no one direction is worth a start."""
 
 
 class Point(Estimate):
@@ -67,33 +71,26 @@ class Point(Estimate):
 
     @cached_property
     def degeneracy(self) -> int:
-        return 1 if self.failure else 1 << starts.broken_symmetries(self.scheme, self.moments[0])
+        return 1 if self.failure else 1 << self.scheme.broken_symmetries(self.moments[0])
 
     @cached_property
     def doubt(self) -> Doubt:
         """What the method neglects."""
-        if self.model.is_inference and not self.failure and self.order is None:
-            return self.scheme.central_limit_doubt(self.state)
         with suppress(Inadmissible):
             if not self.failure:
                 return self.scheme.doubt(self.state)
         return Doubt(np.array(np.inf), np.inf)
 
-    @property
+    @cached_property
     def errors(self) -> Array:
         # An unstable point is no state of the model, however small its next terms are.
         return np.asarray(np.maximum(self.doubt.means, self.model.spread * bool(self.objections)))
 
     @property
     def probability_error(self) -> float:
-        """In a GLM, move each site's field by as much as would move its mean by its error."""
-        if self.model.is_inference and not (self.is_partial or self.objections):
-            layer, (a, b) = self.scheme.layers[1], self.tilts[1]
-            shift = self.errors / np.maximum(self.moments[1], 1e-100)
-            with suppress(InputError):  # The prior may have no states.
-                low, high = (layer.marginals(np.array([a, b + x])) for x in (-shift, shift))
-                return float(np.abs(high - low).max() / 2)
-        return super().probability_error
+        is_sound = not (self.is_partial or self.objections)
+        own = self.scheme.probability_error(self.state, self.errors) if is_sound else None
+        return super().probability_error if own is None else own
 
     @property
     def log_partition_error(self) -> float:
@@ -110,7 +107,8 @@ class Point(Estimate):
 
         Without noise, real observations that pin the signal down have an infinite density.
         """
-        if self._is_recovered and not self.failure and self.scheme.layers[0].is_noiseless:
+        is_exact = self.scheme.layers[0].is_noiseless
+        if is_exact and not self.failure and self.scheme.is_recovered(self.moments):
             return np.inf
         try:
             with np.errstate(all="ignore"):
@@ -125,15 +123,10 @@ class Point(Estimate):
         if self.failure:
             return np.inf
         try:
-            return 0.0 if self._is_recovered else self.scheme.stability(self.state)
+            is_known = self.scheme.is_recovered(self.moments)
+            return 0.0 if is_known else self.scheme.stability(self.state)
         except Inadmissible:  # The least push leaves the states that can be normalised.
             return np.inf
-
-    @property
-    def _is_recovered(self) -> bool:
-        """Whether a GLM's signal is known up to rounding."""
-        mean, variance = self.moments
-        return self.scheme.model.is_inference and bool(variance.mean() < 1e-10 * np.mean(mean**2))
 
     @cached_property
     def objections(self) -> tuple[str, ...]:
@@ -156,37 +149,28 @@ def search(
     def run(tilts: Vectors, *, calm: bool = False) -> Point:
         return _run(scheme, tilts, settings, history, calm)
 
-    if start is not None:
+    if start := start or scheme.only_start():
         return run(start)
-    if scheme.model.is_inference:
-        is_blind = scheme.layers[0].law.is_even and not scheme.layers[1].centre.any()
-        return run(starts.spectral_tilts(scheme) if is_blind else starts.neutral_tilts(scheme))
-    first = run(starts.neutral_tilts(scheme))
-    if settings.damping is not None or scheme.model.is_gaussian:
+    first = run(scheme.neutral())
+    if settings.damping is not None:
         return first
     if not scheme.coupling.is_scalar:
         basins = find_basins(scheme.model, np.random.default_rng(0))
-        return _best(
-            [
-                first,
-                *(
-                    run(starts.tilts_at(scheme, x))
-                    for x in basins.means[: 2 * (not basins.is_unique)]
-                ),
-            ]
-        )
-    direction, gain, order = starts.ordered_direction(scheme.model)
-    is_symmetric = starts.reflective_sites(scheme).all()
+        others = basins.means[: 0 if basins.is_unique else 2]
+        return _best([first, *(run(scheme.near(x)) for x in others)])
+    direction, gain, order = ordered_direction(scheme.model)
+    is_symmetric = scheme.reflective_sites().all()
     is_bounded = all(layer.extent is not None for layer in scheme.layers)
-    may_order = (gain > 0.9 or not is_bounded) and (
-        order > 1.5 or scheme.model.size <= _ALWAYS_SEARCHED
+    is_strong = gain > _NEARLY_ORDERED
+    may_order = (is_strong or not is_bounded) and (
+        order > _GLASSY or scheme.model.size <= _ALWAYS_SEARCHED
     )
-    if not (may_order or first.failure or (gain > 0.9 and is_symmetric and first.objections)):
+    if not (may_order or first.failure or (is_strong and is_symmetric and first.objections)):
         return first
     points = [first]
     for sign in (1, -1)[: 2 - is_symmetric]:
         means = [layer.centre + sign * x for layer, x in zip(scheme.layers, direction, strict=True)]
-        points.append(run(starts.mean_field_tilts(scheme, means), calm=bool(first.failure)))
+        points.append(run(scheme.exerted(means), calm=bool(first.failure)))
     return _best(points)
 
 

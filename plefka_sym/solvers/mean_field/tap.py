@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,10 +34,9 @@ from plefka_sym.weights.routes import series_of
 from plefka_sym.weights.vertex_rule import max_order
 
 MAX_ORDER = 10
+"""A step of this order is over the default budget on as few as 8 densely coupled sites."""
 _SMALL_COST = 3e10
 """The next order gives the error if one step of it costs this little, or thrice this order's."""
-_QUADRATURE_NOISE = 1e-8
-"""What the rounding of a channel's higher derivatives leaves in the residual."""
 
 
 class Tap(Scheme):
@@ -46,6 +45,8 @@ class Tap(Scheme):
     name = "tap"
     order: int
     needs_scalars = False
+    _is_sequential = False
+    """Whether the first layer hears of the second one's new tilt within the same step."""
 
     def __init__(
         self,
@@ -55,8 +56,6 @@ class Tap(Scheme):
         budget: float = BUDGET,
     ) -> None:
         super().__init__(model, hollow=True)
-        if model.is_inference and self.coupling.is_operator:
-            raise Unsuitable("tap needs the entries of F, which an operator does not offer")
         natural, coupling = _theory(model, self.layers), self.coupling
         self.is_selection, highest = expansion is not None, min(max_order(natural), MAX_ORDER)
         if expansion is None:
@@ -86,9 +85,6 @@ class Tap(Scheme):
             for n, x in enumerate(self.families)
         )
 
-        if self._cumulants > 2 and self.layers[0].is_hidden and not self.layers[0].law.is_gaussian:
-            self._resolution = _QUADRATURE_NOISE
-
     @property
     def cost(self) -> float:
         return self.plan.cost
@@ -117,7 +113,7 @@ class Tap(Scheme):
         for n, tilt in reversed([*enumerate(self.tilts(target))]):
             tilt[0], b = self.stationary(n, numbers)
             tilt[1] = b.ravel()
-            if n and self.model.is_inference:  # The channel hears of it at once, as in GAMP.
+            if n and self._is_sequential:
                 numbers[n] = self._variables(n, self.moments(n, tilt))
         return target
 
@@ -154,28 +150,30 @@ class Tap(Scheme):
         overestimates the error.
         """
         model, budget = self.model.fitted(self.layers), max(_SMALL_COST, 3 * self.cost)
+        at_order = partial(type(self), model)
         try:
-            ahead = 1 + (self.model.is_inference and self.order % 2 == 0)  # Its cycles are even.
-            other = Tap(model, self.order + ahead * (not self.is_selection), budget=budget)
+            other = at_order(self.order if self.is_selection else self._next_order, budget=budget)
             *lower, added = (sum(map(abs, x.values())) for x in other.contributions(state).values())
             if not self.is_selection and added <= 1e-9 * lower[-1]:  # It vanishes by symmetry.
-                other = Tap(model, self.order + 2, budget=budget)
+                other = at_order(self.order + 2, budget=budget)
         except Unsuitable:
-            if self.order == 2 and model.is_inference:
-                return self.central_limit_doubt(state)
             if self.order == 2 and self.coupling.is_scalar:
-                return probed_doubt(self, state, collective_mode(self, state))
-            other = Tap(model, self.order - 1 or 2, budget=np.inf)
+                return self._doubt_of_second_order(state)
+            other = at_order(self.order - 1 or 2, budget=np.inf)
         return gap(self, state, refined(other, self.tilts(state)))
+
+    @property
+    def _next_order(self) -> int:
+        return self.order + 1
+
+    def _doubt_of_second_order(self, state: Array) -> Doubt:
+        return probed_doubt(self, state, collective_mode(self, state))
 
     def stability(self, state: Array) -> float:
         """Return the largest eigenvalue of the update's Jacobian, which is real.
 
-        It is below 1 exactly when the truncated Φ is at a local maximum. A GLM's Φ is a saddle, so
-        it gets the de Almeida-Thouless number.
+        It is below 1 exactly when the truncated Φ is at a local maximum.
         """
-        if self.model.is_inference:
-            return self.second_order_stability(state)
         scales = [
             np.array([x**-2, 1 / x])
             for x in (np.where(layer.spread > 0, layer.spread, 1) for layer in self.layers)

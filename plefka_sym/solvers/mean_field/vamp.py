@@ -1,4 +1,4 @@
-"""The resummed TAP equations, which are uniform expectation consistency: VAMP and G-VAMP."""
+"""The resummed TAP equations, which are uniform expectation consistency: VAMP."""
 
 from __future__ import annotations
 
@@ -74,8 +74,6 @@ class Vamp(Consistency):
         return [-rate * v[1] / float(law.alpha), -rate * v[0]]
 
     def _block(self, a: Vectors, v: Vectors) -> tuple[Vectors, Block]:
-        if self.model.is_inference:
-            return a, self._inference_block(self._stiffness(a, v), v)
         # Solving for the reaction, and not carrying it, keeps the block positive definite.
         own = self._resummed(self.coupling.law, v)
         block = self.coupling.uniform(self._stiffness(own, v), [self.beta * float(x) for x in v])
@@ -84,18 +82,8 @@ class Vamp(Consistency):
         used = self._resummed(self.spectrum, v)
         return used, block._replace(reactions=used)
 
-    def _inference_block(self, u: Any, v: Any) -> Block:
-        # At low noise H(t) has two branches, which only u and v together tell apart.
-        block = self.coupling.uniform(u, v)
-        self._resolution = min(1e-15 * np.sqrt(block.condition), 1e-5)
-        if self.spectrum is None:
-            return block
-        return Block(*self._reactions(self.spectrum, u, v), block.solve)
-
     def _reactions(self, law: Any, u: Any, v: Any) -> tuple[list[Array], float]:
-        if law is None:
-            block = self.coupling.uniform(u, v)
-            return [*block.reactions], block.log_det
+        """Return two layers' reactions and the log det, if the matrix had this law."""
         values, weights = law.gram.quadrature()
         rows, columns = self.coupling.sizes
         counts = weights * columns
@@ -103,7 +91,7 @@ class Vamp(Consistency):
         return uniform_reactions(values, counts, (rows, columns), u, v)
 
     def reaction_entropy(self, state: Array) -> float:
-        if self.spectrum is None or self.model.is_inference:
+        if self.spectrum is None:
             return super().reaction_entropy(state)
         v = [self.beta * rows[2].mean() for rows in self.all_moments(state)]
         return float(
@@ -113,24 +101,21 @@ class Vamp(Consistency):
 
     def stability(self, state: Array) -> float:
         """Return the de Almeida-Thouless number, β² R′(βv) ⟨v_i²⟩ for one layer."""
-        squares = [np.mean(rows[2] ** 2) for rows in self.all_moments(state)]
-        return self._feedback(state, self.spectrum, np.array(squares))
+        squares = np.array([np.mean(rows[2] ** 2) for rows in self.all_moments(state)])
+        return self._feedback(state, self.spectrum, squares)
 
     def _feedback(self, state: Array, law: Any, squares: Array) -> float:
         """Return that number under a law, or with None under the matrix's own spectrum."""
         v = [rows[2].mean() for rows in self.all_moments(state)]
-        if law is None and not self.model.is_inference:
-            law = self.coupling.law
+        law = self.coupling.law if law is None else law
         if len(v) == 1:
             return float(self.beta**2 * law.R_prime(self.beta * v[0]) * squares[0])
+        return self._feedback_of_two(law, self._resummed(law, v), v, squares)
+
+    def _feedback_of_two(self, law: Any, a: Vectors, v: Vectors, squares: Array) -> float:
+        """With two layers, R′ becomes the matrix −∂a/∂v. Both depend on u, which is varied here."""
         if not np.all(squares > 1e-200):
             return 0.0
-        # With two layers, R′ becomes the matrix −∂a/∂v. Both depend on u, which is varied here.
-        a = (
-            [x[0].mean() for x in self.tilts(state)]
-            if self.model.is_inference
-            else self._resummed(law, v)
-        )
         u, scaled = np.array(self._stiffness(a, v)), [self.beta * x for x in v]
 
         def moved(u: Array) -> Array:
@@ -142,8 +127,6 @@ class Vamp(Consistency):
         return float(np.linalg.eigvals(slopes * squares / np.square(v)).real.max())
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
-        if self.model.is_inference:
-            return
         v = np.array([rows[2].mean() for rows in self.all_moments(state)])
         if (law := self.spectrum) is not None:
             low, high = law.edge_stieltjes if len(v) == 1 else (-np.inf, law.critical_t)

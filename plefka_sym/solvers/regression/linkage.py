@@ -7,6 +7,7 @@ import numpy as np
 from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.rectangular import Rectangular
+from plefka_sym.solvers.mean_field.glm.inference import RECOVERED
 from plefka_sym.solvers.regression.suiting import is_costly
 
 _FEWEST_PROBES, _MOST_PROBES, _PROBED_ENTRIES = 8, 32, 4e6
@@ -21,8 +22,6 @@ _MATTERS = 0.01
 """The least effect that matters, as a part of the prior's spread."""
 _UNEXPLAINED = 0.05
 """Of a column's square, after the search. By chance alone a quarter or more is left."""
-_RECOVERED = 1e-10
-"""The variance, over the squared mean, below which a signal counts as recovered exactly."""
 
 
 def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
@@ -52,7 +51,7 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
     sites = np.union1d(
         np.argsort(-abs(mean) * norms)[:count], np.argsort(-variance * norms**2)[:_FEWEST_PROBES]
     )
-    sites, is_recovered = sites[norms[sites] > 0], variance.sum() < _RECOVERED * mean @ mean
+    sites, is_recovered = sites[norms[sites] > 0], variance.sum() < RECOVERED * (mean @ mean)
     cosines = _cosines(coupling, units := _units(coupling, sites, scales), sites, scales)
     if (
         not len(sites)

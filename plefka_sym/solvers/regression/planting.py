@@ -14,11 +14,9 @@ from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.models.glm import GLM
 from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.history import History, Iterate
-from plefka_sym.solvers.mean_field.amp import Amp
+from plefka_sym.solvers.mean_field.glm.methods import SCHEMES
 from plefka_sym.solvers.mean_field.loop import Settings
 from plefka_sym.solvers.mean_field.search import search
-from plefka_sym.solvers.mean_field.starts import tilts_at
-from plefka_sym.solvers.mean_field.vamp import Vamp
 from plefka_sym.solvers.regression.suiting import choices, is_large
 
 _FOUND = 0.01
@@ -52,13 +50,11 @@ def hides_a_state(found: Estimate) -> bool:
     # Some laws cannot be sampled, and some matrices suit neither method.
     with suppress(InputError, ConvergenceError, StopIteration, _Widened):
         method = next(x for x, _ in choices(model) if x != "adatap")
-        kind, rng = Amp if method == "amp" else Vamp, np.random.default_rng(0)
+        kind, rng = SCHEMES[method], np.random.default_rng(0)
         x = model.prior.sample(model.size, rng=rng)
         y = model.channel.sample(model.coupling.onto(0, x) + found.offset, rng=rng)
         scheme = kind(planted := model.replace(y=y))
-        informed = search(
-            scheme, _ROUGHLY, History(callback=watch), tilts_at(scheme, x, _SHARPNESS)
-        )
+        informed = search(scheme, _ROUGHLY, History(callback=watch), scheme.near(x, _SHARPNESS))
         blind = search(kind(planted), _ROUGHLY, History())
         # Between two draws of the data, the gap in log Z varies as the root of their number.
         is_heavy = informed.log_partition > blind.log_partition - 2 * np.sqrt(len(y))

@@ -19,9 +19,9 @@ from plefka_sym.models.glm import GLM
 from plefka_sym.models.layers import Inadmissible, Observations
 from plefka_sym.solvers.job import Job
 from plefka_sym.solvers.mean_field.adatap import squared_correlation_number
+from plefka_sym.solvers.mean_field.glm.inference import Inference
+from plefka_sym.solvers.mean_field.glm.matching import Matching, Quadratic
 from plefka_sym.solvers.mean_field.loop import Step
-from plefka_sym.solvers.mean_field.matching import Matching, Quadratic
-from plefka_sym.solvers.mean_field.scheme import Doubt, Scheme
 from plefka_sym.solvers.mean_field.search import Point, search
 from plefka_sym.solvers.regression.factors import Factors
 
@@ -46,7 +46,7 @@ def climb(model: GLM, job: Job, start: Vectors | None) -> Point | None:
     return None
 
 
-class DoubleLoop(Scheme):
+class DoubleLoop(Inference):
     """Its steps are Newton's, so they are taken undamped."""
 
     name = "adatap"
@@ -110,6 +110,3 @@ class DoubleLoop(Scheme):
 
     def stability(self, state: Array) -> float:
         return squared_correlation_number(self.covariance(state))
-
-    def doubt(self, state: Array) -> Doubt:
-        return self.central_limit_doubt(state)

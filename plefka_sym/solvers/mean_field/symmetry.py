@@ -1,0 +1,28 @@
+"""Whether a site is symmetric about its centre, and whether its mean has left that."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from plefka_sym.matrices import Array
+from plefka_sym.models.layers import Inadmissible, Layer
+
+_POLARISED = 1e-4
+"""Of a site's spread: more than an iteration leaves of a mean that tends to the centre."""
+_ROUNDING = 1e-11
+
+
+def is_polarised(layer: Layer, mean: Array) -> Array:
+    """Mark the sites whose means are off centre."""
+    return np.asarray(np.abs(mean - layer.centre) > _POLARISED * layer.spread)
+
+
+def is_reflective(layer: Layer, tilt: Array) -> Array:
+    """Mark the sites whose odd cumulants about their centre vanish under a tilt."""
+    try:
+        _, m, _, kappa3, _, kappa5 = layer.moments(tilt, 5)
+    except Inadmissible:
+        return np.zeros(layer.size, bool)
+    scale = np.maximum(layer.spread, 1e-50)
+    odd = [(m - layer.centre) / scale, kappa3 / scale**3, kappa5 / scale**5]
+    return np.asarray(np.abs(odd).max(axis=0) < _ROUNDING)
