@@ -35,6 +35,9 @@ def main():
         "one α, logistic channel as a Likelihood": lambda: theory.state_evolution(
             sparse, channels.Likelihood(lambda y, z: -np.logaddexp(0, -y * z), labels=[-1, 1]), 2
         ),
+        "one α, Laplace noise as a Likelihood": lambda: theory.state_evolution(
+            sparse, channels.Likelihood(lambda y, z: np.log(5) - 10 * abs(y - z)), 0.8
+        ),
         "replica symmetry, SK at β = 2": lambda: theory.replica_symmetric(sk, 2),
         "one step, SK at β = 5": lambda: theory.one_step_rsb(sk, 5),
         "one step, spins −1, 0 and 1, SK at β = 5": lambda: theory.one_step_rsb(

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from plefka_sym.channels.base import Channel, arguments, probes
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.peaks import LogLikelihood
-from plefka_sym.numerics.smoothing import log_values, smoothed
+from plefka_sym.numerics.pyramid import Pyramid
+from plefka_sym.numerics.smoothing import details, log_values, smoothed
 from plefka_sym.priors.parameters import Array, Seed, reals
 
 _ZOOMS = 8
@@ -66,6 +67,14 @@ class Likelihood(Channel):
         peaks = self._peaks_of(y.ravel())
         rows = smoothed(self._known()[0], y.ravel(), omega.ravel(), V.ravel(), peaks, self.labels)
         return rows.reshape(3, *y.shape)[: order + 1]
+
+    def pyramid(self, y: Array, weights: Array, power: float) -> Pyramid:
+        """Return the likelihood of each y as a function of z/√power, to be blurred at any width."""
+        return Pyramid(
+            lambda k, x: np.exp(self.log_density(y[k, None], np.sqrt(power) * x)),
+            weights,
+            details(self._known()[0], y, power, self._peaks_of(y), self.labels),
+        )
 
     def _peaks_of(self, y: Array) -> Array | None:
         """Return the user's peaks, in a row for each y."""

@@ -47,7 +47,7 @@ def narrow_peaks(
         step = 2 * REACH * np.sqrt(V) / size
         owner, z, spacing, varies = _scan(function, y, omega, step, size)
         z, height = _zoom(function, y[owner], z, spacing)
-        matters = height > 1e-6
+        matters = height > 1e-6 + _jitter(function, y[owner], z, spacing)
         owner, z, spacing, height = owner[matters], z[matters], spacing[matters], height[matters]
         lucky = spacing == step[owner]
         lucky &= _can_hide(function, y[owner], z, step[owner], height, known[owner])
@@ -68,6 +68,14 @@ def narrow_peaks(
         size *= 2
         if size > _MOST or size * len(y) > _BUDGET:
             raise InputError(f"{cause}; {_REMEDY}")
+
+
+def _jitter(function: LogLikelihood, y: Array, z: Array, spacing: Array) -> Array:
+    """Return the roughness that the rounding of z gives to a steep likelihood."""
+    if not len(z):
+        return z
+    sides = np.maximum(function(y[:, None], z[:, None] + np.outer(spacing, [-1, 1])), -1e30)
+    return np.asarray(100 * np.spacing(abs(z)) * np.ptp(sides, axis=1) / spacing)
 
 
 def _can_hide(

@@ -27,6 +27,19 @@ def legendre(size: int = 8) -> Rule:
     return (nodes + 1) / 2, weights / 2
 
 
+@cache
+def nested_rules() -> tuple[Array, Array, Array]:
+    """Return 25 Clenshaw-Curtis nodes on [0, 1], their weights, and those of every other node."""
+
+    def weights(nodes: Array) -> Array:
+        integrals = [0 if n % 2 else 1 / (1 - n * n) for n in range(len(nodes))]
+        basis = np.polynomial.chebyshev.chebvander(2 * nodes - 1, len(nodes) - 1)
+        return np.asarray(np.linalg.solve(basis.T, integrals), float)
+
+    nodes = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
+    return nodes, weights(nodes), weights(nodes[::2])
+
+
 def panels(features: Features, *, steps: ArrayLike = STEPS, lowest: float = -np.inf) -> Rule:
     """Return nodes and weights for ∫ dt between the `panel_edges`, along a new first axis."""
     return between(panel_edges(features, steps=steps, lowest=lowest))

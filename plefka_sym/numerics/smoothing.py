@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,23 @@ from plefka_sym.errors import InputError
 from plefka_sym.numerics import Array
 from plefka_sym.numerics.crossings import crossings
 from plefka_sym.numerics.peaks import LogLikelihood, Marks, narrow_peaks
+from plefka_sym.numerics.pyramid import Details
+from plefka_sym.numerics.quadrature import nested_rules
 
 _EPSILON = np.finfo(float).eps
 _EDGES = np.array([2.5, 5, 9, 40, 1e3, 1e6, 1e9])  # of the first panels, in units of √V
 _BATCH = 128  # observations at a time, whose nodes fit in the processor's cache
 _MAX_PANELS = 1000  # for each observation, on average
+
+
+class _Panels(NamedTuple):
+    """Accurate panels: their nodes z − ω, and the weights of these in units of exp(``level``)."""
+
+    owner: Any
+    x: Array
+    weights: Array
+    level: Array
+    was_cut: Any
 
 
 def log_values(log_likelihood: LogLikelihood, y: Array, z: Array) -> Array:
@@ -46,6 +59,18 @@ def smoothed(
             marks = owner[here] - start, z[here]
             rows[:, part] = _batch(evaluate, y[part], omega[part], V[part], marks)
     return rows
+
+
+def details(
+    log_likelihood: LogLikelihood, y: Array, V: float, peaks: Array | None, labels: Array | None
+) -> Details:
+    """Return where `smoothed` has to look closely at ω = 0, in units of √V."""
+    inputs = y, np.zeros(len(y)), np.full(len(y), V)
+    with np.errstate(all="ignore"):
+        marks = _landmarks(log_likelihood, *inputs, peaks, labels)
+        panels = _accurate_panels(partial(log_values, log_likelihood), *inputs, marks)[0]
+    low, high = panels.x[panels.was_cut][:, [0, -1]].T / np.sqrt(V)
+    return Details(panels.owner[panels.was_cut], (low + high) / 2, high - low)
 
 
 def _landmarks(
@@ -100,22 +125,27 @@ def _expand(function: LogLikelihood, y: Array, omega: Array, V: Array) -> Array:
     return np.array([log_z, slope * shrink, curvature * shrink])
 
 
-@cache
-def _rules() -> tuple[Array, Array, Array]:
-    """Return 25 Clenshaw-Curtis nodes on [0, 1], their weights, and those of every other node."""
-
-    def weights(nodes: Array) -> Array:
-        integrals = [0 if n % 2 else 1 / (1 - n * n) for n in range(len(nodes))]
-        basis = np.polynomial.chebyshev.chebvander(2 * nodes - 1, len(nodes) - 1)
-        return np.asarray(np.linalg.solve(basis.T, integrals), float)
-
-    nodes = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
-    return nodes, weights(nodes), weights(nodes[::2])
-
-
 def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array, marks: Marks) -> Array:
-    """Split panels of z − ω until none is inaccurate or could hide a peak between its nodes."""
-    nodes, fine, coarse = _rules()
+    """Return the three rows, from the total, the mean and the variance of the posterior."""
+    if not (count := len(y)):
+        return np.zeros((3, 0))
+    (owner, x, values, level, _), peak, settled = _accurate_panels(function, y, omega, V, marks)
+    values *= (np.exp(level - peak[owner]) / settled[owner])[:, None]
+    mean = np.bincount(owner, (values * x).sum(axis=1), count)
+    variance = np.bincount(owner, (values * (x - mean[owner, None]) ** 2).sum(axis=1), count)
+    log_z = np.log(settled) + peak - np.log(2 * np.pi * V) / 2
+    curvature = np.where(settled > 0, (np.maximum(variance / V, 1e-15) - 1) / V, 0)
+    return np.array([log_z, mean / V, curvature])
+
+
+def _accurate_panels(
+    function: LogLikelihood, y: Array, omega: Array, V: Array, marks: Marks
+) -> tuple[_Panels, Array, Array]:
+    """Split panels of z − ω until none is inaccurate or could hide a peak between its nodes.
+
+    Return them, with each integrand's greatest logarithm, and its integral in units of that peak.
+    """
+    nodes, fine, coarse = nested_rules()
     count = len(y)
     ladder = np.multiply.outer(np.sqrt(V), [*-_EDGES, 0, *_EDGES])
     owner = np.append(np.repeat(np.arange(count), ladder.shape[1]), marks[0])
@@ -125,7 +155,7 @@ def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array, marks:
     within = owner[:-1] == owner[1:]
     owner, low, high = owner[1:][within], edges[:-1][within], edges[1:][within]
     peak, settled = np.full(count, -1e300), np.zeros(count)
-    pieces = []
+    pieces: list[_Panels] = []
     while len(owner):
         if len(owner) > _MAX_PANELS * max(count, 20):
             raise InputError(
@@ -143,27 +173,24 @@ def _integrate(function: LogLikelihood, y: Array, omega: Array, V: Array, marks:
         mass = values @ fine
         total = settled + np.bincount(owner, mass, count)
         tolerance = (1e-10 + 30 * _EPSILON * abs(peak)) * total
-        inaccurate = abs(mass - values[:, ::2] @ coarse) > tolerance[owner]
-        split = inaccurate | _may_hide_a_peak(logs, normal, peak[owner])
-        split &= length > 1e3 * _EPSILON * np.maximum(abs(low), abs(omega[owner] + low))
+        rounding = _EPSILON * np.maximum(abs(low), abs(omega[owner] + low))  # of the nodes
+        jitter = values.max(axis=1) * rounding / length
+        inaccurate = abs(mass - values[:, ::2] @ coarse) > tolerance[owner] + jitter
+        split = inaccurate | may_hide_a_peak(logs, normal, peak[owner])
+        split &= length > 1e3 * rounding
         split &= length > 1e-30 * np.sqrt(V[owner])
         done = ~split & (mass > 0)
         settled += np.bincount(owner[done], mass[done], count)
-        pieces.append((owner[done], x[done], values[done] * fine, peak[owner[done]]))
+        was_cut = np.full(done.sum(), bool(pieces))
+        pieces.append(
+            _Panels(owner[done], x[done], values[done] * fine, peak[owner[done]], was_cut)
+        )
         cuts = low[split, None] + length[split, None] * np.linspace(0, 1, 5)
         owner, low, high = np.repeat(owner[split], 4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
-    if not count:
-        return np.zeros((3, 0))
-    owner, x, values, level = map(np.concatenate, zip(*pieces, strict=True))
-    values *= (np.exp(level - peak[owner]) / settled[owner])[:, None]
-    mean = np.bincount(owner, (values * x).sum(axis=1), count)
-    variance = np.bincount(owner, (values * (x - mean[owner, None]) ** 2).sum(axis=1), count)
-    log_z = np.log(settled) + peak - np.log(2 * np.pi * V) / 2
-    curvature = np.where(settled > 0, (np.maximum(variance / V, 1e-15) - 1) / V, 0)
-    return np.array([log_z, mean / V, curvature])
+    return _Panels(*map(np.concatenate, zip(*pieces, strict=True))), peak, settled
 
 
-def _may_hide_a_peak(logs: Array, normal: Array, peak: Array) -> Array:
+def may_hide_a_peak(logs: Array, normal: Array, peak: Array) -> Array:
     """Whether the drop beside a panel's best node leaves room for a peak that would matter.
 
     Far out the ``normal`` factor always drops steeply, so the likelihood must leave room by itself.

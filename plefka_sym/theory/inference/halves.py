@@ -17,7 +17,8 @@ from plefka_sym.channels import Absolute, Channel, Probit
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.quadrature import legendre, normal_rule
 from plefka_sym.priors import Prior
-from plefka_sym.priors.parameters import Array, require
+from plefka_sym.priors.parameters import Array
+from plefka_sym.theory.inference.likelihoods import Survey
 
 RESOLUTION = 1e-14
 """An error below this share of the prior's variance is exact recovery."""
@@ -104,7 +105,8 @@ class Observer:
     def __init__(self, channel: Channel) -> None:
         if not isinstance(channel, Channel):
             raise InputError(f"channel must be a Channel such as channels.Sign(), not {channel!r}")
-        channel.outcomes(0.0, 1.0)  # raises if a parameter is unknown, or y cannot be averaged over
+        if channel.unknown:
+            channel.outcomes(0.0, 1.0)  # raises an error that names the parameter
         self.channel: Any = channel
         self._is_scale_free = isinstance(channel, Absolute | Probit) and channel.variance == 0
         self._tables: dict[float, Table] = {}
@@ -130,33 +132,40 @@ class Observer:
         result = np.empty_like(s)
         for level in np.unique(levels):
             if level not in self._tables:
-                averages = partial(self._averages, np.exp(level))
-                self._tables[level] = Table(averages, 2, 3, 11, batch=4)
+                self._tables[level] = self._table(np.exp(level))
             result[levels == level] = self._tables[level](s[levels == level], row)
         return result
 
-    def _averages(self, power: float, s: Array) -> Array:
-        V, spread = power / (1 + np.exp(s)), np.sqrt(power / (1 + np.exp(-s)))
-        # A channel's own features lie at ω = 0, blurred by V and by its noise.
-        blur = np.sqrt(V + getattr(self.channel, "variance", 0))
-        xi, log_weights = normal_rule(
-            [(0, 1), (0, np.minimum(blur / spread, 0.7))],
-            steps=(1.25, 2.5, 4.5, 8),
-            lowest=0 if self.channel.is_even else -np.inf,
-        )
-        used = np.isfinite(log_weights).any(axis=1)
-        omega = spread * xi[used]
-        if (labels := self.channel.labels) is None:
-            y, chances = self.channel.outcomes(omega, V)
-            rows = self.channel.tilted(y, omega, V)
-        else:  # a label's chance is its Z_out, so one quadrature gives both
-            rows = self.channel.tilted(np.reshape(labels, (-1, 1, 1)), omega, V)
-            total = np.exp(rows[0]).sum(axis=0)
-            require(abs(total - 1) < 1e-4, total, "the likelihood's total over its labels", "1")
-            chances = np.exp(rows[0]) / total
-        weights = chances * np.exp(log_weights[used])
-        log_z, g, curvature = np.where(weights > 0, rows, 0)
-        terms = np.array([1 + V * curvature, V * g**2, log_z])
-        kept, gained, log_evidence = (weights * terms).sum(axis=(1, 2))
-        ratio = np.maximum(kept, 1e-16) / np.maximum(gained, 1e-100)
-        return np.array([np.log(ratio), log_evidence])
+    def _table(self, power: float) -> Table:
+        """Tabulate log(W/V) and E log Z_out."""
+        channel = self.channel
+        has_rule = type(channel).outcomes is not Channel.outcomes
+        if has_rule or isinstance(channel, Absolute | Probit):
+            averages: Callable[[Array], Array] = partial(_over_outcomes, channel, power)
+        else:
+            averages = Survey(channel, power)
+
+        def rows(s: Array) -> Array:
+            kept, gained, log_evidence = averages(s)
+            ratio = np.maximum(kept, 1e-16) / np.maximum(gained, 1e-100)
+            return np.array([np.log(ratio), log_evidence])
+
+        return Table(rows, 2, 3, 11, batch=4)
+
+
+def _over_outcomes(channel: Channel, power: float, s: Array) -> Array:
+    """Return E (1 − Vr), E Vg² and E log Z_out, by a channel's own rule for y."""
+    V, spread = power / (1 + np.exp(s)), np.sqrt(power / (1 + np.exp(-s)))
+    # The features of a sign or an absolute value lie at ω = 0, blurred by V or by all the noise.
+    blurs = np.sqrt([V, V + getattr(channel, "variance", 0)])
+    xi, log_weights = normal_rule(
+        [(0, 1), *((0, width) for width in np.minimum(blurs / spread, 0.7))],
+        steps=(1.25, 2.5, 4.5, 8),
+        lowest=0 if channel.is_even else -np.inf,
+    )
+    used = np.isfinite(log_weights).any(axis=1)
+    omega = spread * xi[used]
+    y, chances = channel.outcomes(omega, V)
+    weights = chances * np.exp(log_weights[used])
+    log_z, g, curvature = np.where(weights > 0, channel.tilted(y, omega, V), 0)
+    return np.asarray((weights * [1 + V * curvature, V * g**2, log_z]).sum(axis=(1, 2)))
