@@ -8,6 +8,7 @@ Each time is the best of three, with the two versions taking turns. Peak memory 
 6 GB of memory and 15 GB of temporary disk.
 """
 
+import compileall
 import json
 import os
 import shutil
@@ -62,6 +63,8 @@ def nauty(top):
 def compare(folder):
     archive = subprocess.check_output(["git", "archive", RELEASE, "plefka_sym"], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    for source in (ROOT, folder):  # As installing does.
+        compileall.compile_dir(source / "plefka_sym", quiet=1)
     print(f"{'plefka …':42}{'seconds':>9}{'GB':>7}{RELEASE:>9}{'GB':>7}{'ratio':>7}")
     for job in JOBS:
         runs = [[timed(job, folder / "output", x) for x in (ROOT, folder)] for _ in range(3)]

@@ -75,8 +75,9 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert subprocess.check_output([sys.executable, script], text=True) == "3468 []\n"
 
 
-def test_every_stage_moves_one_bar(plefka, monkeypatch):
-    plefka("expand 11 --spins ising -o quiet.json")
+@pytest.mark.parametrize(("form", "before"), [("json", []), ("text", ["Factoring"])])
+def test_every_stage_moves_one_bar(plefka, monkeypatch, form, before):
+    quiet = plefka(command := f"expand 11 --spins ising --format {form}")
     monkeypatch.setattr("plefka_sym.cli.options.shows_progress", lambda: True)
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "100"}.items():
         monkeypatch.setitem(os.environ, name, value)
@@ -86,12 +87,15 @@ def test_every_stage_moves_one_bar(plefka, monkeypatch):
         bars[bar, task].append((description, completed))
 
     monkeypatch.setattr("rich.progress.Progress.update", update)
-    result = plefka("expand 11 --spins ising --format json")
-    with open("quiet.json") as quiet:
-        assert result.stdout == quiet.read()
+    assert plefka(command).stdout == quiet.stdout
     ((_, shown),) = bars.items()
     labels = [label.partition(",")[0] for label, _ in shown]
-    assert [*dict.fromkeys(labels)] == ["Weighing to order 11", "Listing the terms", "Writing 4"]
+    assert [*dict.fromkeys(labels)] == [
+        "Weighing to order 11",
+        "Listing the terms",
+        *before,
+        "Writing 4",
+    ]
     # Until the last stage, there is always time left for it.
     assert all(share < 0.8 for label, share in shown if not label.startswith("Writing"))
     assert shown[-1][1] > 0.95

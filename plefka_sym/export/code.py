@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from plefka_sym.sites.laurent import Rational
 
@@ -23,10 +24,13 @@ class Node:
         self.template, self.inputs, self.binding, self.name = template, inputs, binding, name
 
 
-@cache
+_in_use: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+
+
 def node(template: str, *inputs: Node, binding: int = LOOSE, name: str = "") -> Node:
     """Return an expression. A name that ends in ``#`` is numbered, and used only where needed."""
-    return Node(template, inputs, binding, name)
+    parts = template, inputs, binding, name
+    return _in_use.setdefault(parts, Node(*parts))
 
 
 def word(text: str) -> Node:

@@ -59,7 +59,6 @@ def module_lines(series: Series, library: str) -> list[str]:
     fixed = max(family.fixed for family in theory.families)
     has_edge = bool(series.order and len(series.terms(1)))
     functions = [[*_function(writer, recipes, x, has_edge)] for x in (None, *range(fixed))]
-    node.cache_clear()
     paragraphs = [
         f"The Plefka expansion to order {series.order}, for {theory}. Written by plefka_sym.",
         writer.shapes + f" {_CUMULANTS}" * any(not x[0].endswith("beta):") for x in functions),

@@ -242,7 +242,11 @@ def _irreducibles(
     import flint
 
     ring = flint.fmpz_mpoly_ctx.get(("x", len(strides)), "lex")
-    unit, found = ring.from_dict(dict(terms)).factor()
+    whole = ring.from_dict(dict(terms))
+    # Most are A x + B, which factors only by what A and B share. FLINT is slower to see that.
+    degrees = whole.degrees()
+    is_prime = 1 in degrees and whole.gcd(whole.derivative(degrees.index(1))).is_one()
+    unit, found = (1, [(whole, 1)]) if is_prime else whole.factor()
     sign, factors = int(unit), []
     for f, power in found:
         if len(found) == power == 1:  # Reading it back from FLINT is slow.

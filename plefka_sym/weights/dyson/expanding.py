@@ -21,8 +21,8 @@ from plefka_sym.series.theory import Theory
 from plefka_sym.sites.laurent import Laurent
 from plefka_sym.weights.dyson.listing import Listing
 from plefka_sym.weights.dyson.recursion import Recursion, Sites
+from plefka_sym.weights.dyson.shared import SharedTerm, Weights
 from plefka_sym.weights.dyson.stages import Stages
-from plefka_sym.weights.dyson.terms import SharedTerm, Weights
 
 _GROWTH = 5.0  # About how many times more terms each order brings.
 _LISTING = 0.12  # About how long it takes to list the terms, beside weighing them.

@@ -13,7 +13,8 @@ from plefka_sym.batches import run_batches
 from plefka_sym.diagrams.paths import Paths, stretched, stretchings
 from plefka_sym.diagrams.rows import Ints, as_keys, chunks, slices
 from plefka_sym.weights.dyson.recursion import Sites, Table
-from plefka_sym.weights.dyson.terms import PackedTerms, Rows, Weights
+from plefka_sym.weights.dyson.shared import Weights
+from plefka_sym.weights.dyson.terms import PackedTerms, Rows
 
 _AT_ONCE = 1 << 15
 """The graphs of a batch: enough to hide the cost of NumPy's calls, in some tens of MB."""

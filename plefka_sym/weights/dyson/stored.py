@@ -16,7 +16,8 @@ from plefka_sym.series.theory import Theory
 from plefka_sym.weights.dyson.expanding import max_order
 from plefka_sym.weights.dyson.packed import Polynomials, narrowed
 from plefka_sym.weights.dyson.recursion import Sites
-from plefka_sym.weights.dyson.terms import PackedTerms, Rows, Weights, packed
+from plefka_sym.weights.dyson.shared import Weights
+from plefka_sym.weights.dyson.terms import PackedTerms, Rows, packed
 
 MEANING = (
     "A term's weight is its entry of `weights`, times v at each vertex past that entry's `sites`, "

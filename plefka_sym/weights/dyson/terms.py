@@ -1,27 +1,21 @@
-"""The recursion's terms, made on access from arrays and a table of shared weights."""
+"""The recursion's terms, kept as arrays and made into objects on access."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plefka_sym.diagrams.diagram import Diagram, diagrams_of
+from plefka_sym.diagrams.diagram import diagrams_of
 from plefka_sym.diagrams.numbering import adjacency, multiplicities
 from plefka_sym.diagrams.paths import Paths
 from plefka_sym.diagrams.rows import Ints, groups, slices, unique_rows
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term, Terms
-from plefka_sym.series.theory import Theory
-from plefka_sym.sites.factoring import Product, rewritten
-from plefka_sym.sites.laurent import Laurent
-from plefka_sym.sites.tables import Columns, Table
 from plefka_sym.weights.dyson.packed import Monomials, Polynomials, exact_product, narrowed
 from plefka_sym.weights.dyson.recursion import Sites
+from plefka_sym.weights.dyson.shared import SharedTerm, Weights
 
 _TERMS_AT_ONCE, _ROWS_AT_ONCE, _MONOMIALS_AT_ONCE = 1 << 11, 1 << 14, 1 << 18
 """As objects or as arrays, these take a few MB: enough to hide the cost of NumPy's calls."""
@@ -49,92 +43,6 @@ class Rows(NamedTuple):
         """Yield the rows in turn, so that the edges of them all are never spelt out at once."""
         for some in (slice(start, start + size) for start in range(0, len(self.weight), size)):
             yield self.weight[some], self.edges[some], self.automorphisms[some]
-
-
-@dataclass(frozen=True, eq=False)
-class Weights:
-    """The table of shared weights: each is a weight times its multiplicities' factorials."""
-
-    sites: Sites
-    polynomials: Polynomials
-    _products: dict[tuple[int, tuple[int, ...], bool], Product] = field(
-        default_factory=dict, repr=False
-    )
-
-    @cached_property
-    def theory(self) -> Theory:
-        """The theory that these weights belong to."""
-        return Theory(self.sites.families)
-
-    def product(self, number: int, sides: tuple[int, ...], *, is_short: bool) -> Product:
-        """Return an entry times the variance of each further site, factored.
-
-        The last ones are kept, as neighbouring terms share them.
-        """
-        if (product := self._products.get((number, sides, is_short))) is None:
-            families = [self.sites.families[x] for x in sides]
-            if len(sides) > self.polynomials.sites[number]:
-                further = rewritten({(len(sides) - 1, "v"): [1]}, [1], families, is_short=is_short)
-                product = self.product(number, sides[:-1], is_short=is_short) * further
-            else:
-                product = rewritten(*self.unpacked(number, sides), families, is_short=is_short)
-            if len(self._products) >= _TERMS_AT_ONCE:
-                self._products.clear()
-            self._products[number, sides, is_short] = product
-        return product
-
-    def unpacked(self, number: int, sides: Sequence[int]) -> tuple[Columns, list[int]]:
-        """Unpack an entry times the variance of each further site. The sites are on these sides."""
-        names = self.sites.variables
-        powers, coefficients = self.polynomials.entry(number)
-        table = powers.transpose(1, 2, 0).tolist()
-        columns = {
-            (u, x): column
-            for u, site in enumerate(table)
-            for x, column in zip(names[sides[u]], site, strict=False)
-        }
-        columns |= {(u, "v"): [1] * len(powers) for u in range(len(table), len(sides))}
-        return dict(sorted(columns.items())), coefficients.tolist()
-
-
-class SharedTerm(Term):
-    """A term whose weight is an entry of the table, times a variance for each vertex on a path.
-
-    ``places`` is the diagram's vertex for each site of that entry, and then those on paths.
-    """
-
-    def __init__(
-        self, diagram: Diagram, weights: Weights, number: int, places: Sequence[int]
-    ) -> None:
-        sides = diagram.sides if diagram.kind == "bipartite" else (0,) * len(places)
-        self.__dict__.update(
-            theory=weights.theory,
-            diagram=diagram,
-            edges=diagram.edges,
-            sides=sides,
-            symmetry=diagram.automorphisms,
-        )
-        self._weights, self._number, self._places = weights, number, places
-
-    @cached_property
-    def weight(self) -> Laurent:
-        shared = Table.of_columns(*self._weights.unpacked(self._number, self._sides)).laurent()
-        return shared.renumbered(self._places) * Fraction(1, multiplicities(self.edges))
-
-    @cached_property
-    def product(self) -> Product:
-        return self._assembled(is_short=False)
-
-    def _shortened(self) -> Product:
-        return self._assembled(is_short=True)
-
-    def _assembled(self, *, is_short: bool) -> Product:
-        shared = self._weights.product(self._number, self._sides, is_short=is_short)
-        return shared.renumbered(self._places, multiplicities(self.edges))
-
-    @property
-    def _sides(self) -> tuple[int, ...]:
-        return tuple([self.sides[u] for u in self._places]) if any(self.sides) else self.sides
 
 
 class PackedTerms(Terms):
