@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from plefka_sym.priors.mixture import Mixture, log_weight, stiffness
 from plefka_sym.priors.parameters import Array, optional
 
+_FEW_SITES, _NEARLY_ALL = 14, 0.9
+"""On so few sites, this density leaves none zero in over a fifth of all draws, as 1 always does."""
+
 
 def slab_default(value: Any, density: Any) -> Any:
     """Resolve a sparse prior's width that was left out: 1, unless the density is unknown too."""
@@ -120,7 +123,8 @@ class GaussBernoulli(Mixture):
 
     def guesses(self, second_moment: float, alpha: float, size: int) -> list[Self]:
         """Start from one effect, and from all. Few sites can never show that none is zero."""
-        densities = (min(1 / size, 0.5), 1 if size > 14 else 0.9)[: 1 + ("density" in self.unknown)]
+        most = 1 if size > _FEW_SITES else _NEARLY_ALL
+        densities = (min(1 / size, 0.5), most)[: 1 + ("density" in self.unknown)]
         return [self._at_density(second_moment, x) for x in densities]
 
     def _at_density(self, second_moment: float, density: float) -> Self:

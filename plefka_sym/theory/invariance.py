@@ -1,4 +1,8 @@
-"""Whether a matrix can stand for a random rotation of its spectrum."""
+"""Whether a matrix can stand for a random rotation of its spectrum.
+
+A prediction sees nothing else of the matrix, so this test is strict and costs a matrix product.
+The solver, which iterates on the matrix itself, needs only a few probes: see ``suiting.py``.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +37,7 @@ def _flaw(J: Array) -> str | None:
         return None
     centred /= scale
     rows = np.sum(centred**2, axis=1)
-    return _first_flaw(centred.diagonal(), rows, np.sum((centred @ centred) ** 2), centred)
+    return _first_flaw(centred.diagonal(), rows, np.sum((centred @ centred.T) ** 2), centred)
 
 
 def _flaw_of_wide(F: Array) -> str | None:

@@ -174,12 +174,15 @@ def _of_matrix(J: Array, pattern: Any, is_biased: bool = False) -> Couplings:
     basis = _span(named)
     if basis.shape[1] == size:
         raise InputError(f"the patterns span all {size} sites, and leave no bulk")
-    values, vectors = _outside(J, basis)
+    # Eigenvectors cost twice as much, and a matrix that singles out no direction needs none.
+    values, vectors = _outside(J, basis, with_vectors=bool(basis.size))
     is_outlier = without_outliers(values) < values
     # Directions are followed without their fluctuations, of relative size K/N. Many stay in the
     # law.
     is_outlier &= is_outlier.sum() ** 3 <= size
-    found = vectors[:, is_outlier][:, ::-1]
+    if is_outlier.any() and not basis.size:
+        vectors = _outside(J, basis)[1]
+    found = vectors[:, np.flatnonzero(is_outlier)[::-1]]
     found = found * np.copysign(1, found.sum(axis=0))
     if found.size:
         # An eigenvector is its pattern plus noise from the bulk. Its signs undo most of that.
@@ -196,7 +199,7 @@ def _favours_uniform(J: Array) -> bool:
     """Whether the mean or the spread of J's row sums is not what a random rotation would give."""
     size = len(J)
     centred = J - np.trace(J) / size * np.eye(size)
-    for power in (centred, centred @ centred):
+    for power in (centred, centred @ centred.T):
         mean = np.trace(power) / size
         variance = max(np.sum(power**2) / size - mean**2, 0)
         noise = _SIGNIFICANT * np.sqrt(2 * variance / (size + 2)) + _ROUNDING * abs(power).max()
@@ -205,15 +208,16 @@ def _favours_uniform(J: Array) -> bool:
     return False
 
 
-def _outside(J: Array, basis: Array) -> tuple[Array, Array]:
+def _outside(J: Array, basis: Array, *, with_vectors: bool = True) -> tuple[Array, Array]:
     """Return the eigenvalues and eigenvectors of J on the complement of orthonormal columns."""
     image = J @ basis
     # Uncouple the columns and sink them below the spectrum, which needs no basis of the rest.
     depth = 2 * np.linalg.norm(J) or 1.0
     own = basis.T @ image - depth * np.eye(count := basis.shape[1])
-    values, vectors = np.linalg.eigh(J - image @ basis.T - basis @ (image.T - own @ basis.T))
+    rest = J - image @ basis.T - basis @ (image.T - own @ basis.T)
+    values, vectors = np.linalg.eigh(rest) if with_vectors else (np.linalg.eigvalsh(rest), J[:, :0])
     values[abs(values) < _ROUNDING * depth] = 0
-    return values[count:], vectors[:, count:]
+    return np.asarray(values[count:], float), vectors[:, count:]
 
 
 def _columns(pattern: Any) -> Array:

@@ -16,12 +16,18 @@ _ROUNDS, _MOST_A_ROUND, _ROWS_A_COLUMN = 3, 6, 16
 """The greedy search takes few columns for its rows, since many would fit any column by chance."""
 _CLOSE = 0.75
 """A cosine that chance does not give."""
+_NOTABLE, _OUTLYING = 0.2, 9
+"""A smaller cosine counts too if it is this many medians: for normal numbers, 6 deviations."""
 _SKETCHED, _MOST_COMPARED = 96, 1e7
 """Rows, in which chance gives no pair a cosine above 0.6; and the pairs to compare in them."""
 _MATTERS = 0.01
 """The least effect that matters, as a part of the prior's spread."""
-_UNEXPLAINED = 0.05
+_UNEXPLAINED, _EXACTLY = 0.05, 1e-9
 """Of a column's square, after the search. By chance alone a quarter or more is left."""
+_SINGULAR = 1e-12
+"""An eigenvalue of the products of unit columns that is only their rounding."""
+_LEVEL_SHARE = 0.35
+"""Of the rows. A factor with three levels or more has one that marks a third of them at most."""
 
 
 def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
@@ -38,29 +44,28 @@ def has_linked_columns(model: GLM, moments: Array | None = None) -> bool:
     norms = np.sqrt(coupling.square_sums[1])
     scales = 1 / np.where(norms > 0, norms, np.inf)
     if moments is None:
-        sites = np.argsort(-abs(coupling.onto(1, model.y - model.y.mean()) * scales))[
-            :_FEWEST_PROBES
-        ]
+        closeness = abs(coupling.onto(1, model.y - model.y.mean()) * scales)
+        sites = np.argsort(-closeness)[:_FEWEST_PROBES]
         return _has_close_pair(_cosines(coupling, _units(coupling, sites, scales), sites, scales))
-    mean, variance = moments
-    count = int(
-        np.clip(
-            _PROBED_ENTRIES / np.prod(coupling.sizes, dtype=float), _FEWEST_PROBES, _MOST_PROBES
-        )
-    )
-    sites = np.union1d(
-        np.argsort(-abs(mean) * norms)[:count], np.argsort(-variance * norms**2)[:_FEWEST_PROBES]
-    )
-    sites, is_recovered = sites[norms[sites] > 0], variance.sum() < RECOVERED * (mean @ mean)
+    if not len(sites := _probed(coupling, moments, norms)):
+        return False
     cosines = _cosines(coupling, units := _units(coupling, sites, scales), sites, scales)
-    if (
-        not len(sites)
-        or (not is_recovered and (_has_close_pair(cosines) or _has_twin(model, moments, scales)))
-        or (model.has_intercept and _has_level(units))
-    ):
-        return bool(len(sites))
-    left = _unexplained(coupling, units, cosines, sites, scales)
-    return bool(left.min() < (1e-9 if is_recovered else _UNEXPLAINED)) or _lacks_rank(model, norms)
+    is_recovered = moments[1].sum() < RECOVERED * (moments[0] @ moments[0])
+    if not is_recovered and (_has_close_pair(cosines) or _has_twin(model, moments, scales)):
+        return True
+    if model.has_intercept and _has_level(units):
+        return True
+    left = _unexplained(coupling, units, cosines, sites, scales).min()
+    return bool(left < (_EXACTLY if is_recovered else _UNEXPLAINED)) or _lacks_rank(model, norms)
+
+
+def _probed(coupling: Rectangular, moments: Array, norms: Array) -> Array:
+    """Choose the columns with the largest effects, and those with the least certain ones."""
+    (mean, variance), (rows, columns) = moments, coupling.sizes
+    count = min(max(int(_PROBED_ENTRIES / (rows * columns)), _FEWEST_PROBES), _MOST_PROBES)
+    largest, least_certain = np.argsort(-abs(mean) * norms), np.argsort(-variance * norms**2)
+    sites = np.union1d(largest[:count], least_certain[:_FEWEST_PROBES])
+    return np.asarray(sites[norms[sites] > 0])
 
 
 def _units(coupling: Rectangular, sites: Array, scales: Array) -> Array:
@@ -82,10 +87,9 @@ def _cosines(coupling: Rectangular, rows: Array, sites: Array, scales: Array) ->
 
 
 def _has_close_pair(cosines: Array) -> bool:
-    """For normal numbers, 9 medians are 6 standard deviations."""
     top = cosines.max()
-    is_outlier = 2 * np.count_nonzero(cosines < top / 9) > cosines.size
-    return bool(top > (0.2 if is_outlier else _CLOSE))
+    is_outlier = 2 * np.count_nonzero(cosines < top / _OUTLYING) > cosines.size
+    return bool(top > (_NOTABLE if is_outlier else _CLOSE))
 
 
 def _has_twin(model: GLM, moments: Array, scales: Array) -> bool:
@@ -126,7 +130,7 @@ def _has_level(columns: Array) -> bool:
     high, low = (
         np.mean(columns == end(columns, 1, keepdims=True), axis=1) for end in (np.max, np.min)
     )
-    return bool(np.any(np.isclose(high + low, 1) & (np.minimum(high, low) < 0.35)))
+    return bool(np.any(np.isclose(high + low, 1) & (np.minimum(high, low) < _LEVEL_SHARE)))
 
 
 def _unexplained(
@@ -143,7 +147,7 @@ def _unexplained(
         others = found[:, : (done + 1) * step]
         others[:, -step:] = _units(coupling, chosen, scales)
         others[:, -step:][chosen == sites[:, None]] = 0
-        gram = others @ others.swapaxes(1, 2) + 1e-12 * np.eye(others.shape[1])
+        gram = others @ others.swapaxes(1, 2) + _SINGULAR * np.eye(others.shape[1])
         rest = (
             units - (np.linalg.solve(gram, others @ units[..., None]).swapaxes(1, 2) @ others)[:, 0]
         )
@@ -156,4 +160,4 @@ def _lacks_rank(model: GLM, norms: Array) -> bool:
     if rows - model.has_intercept < columns or is_costly(model):
         return False
     F = model.coupling.dense[:, norms > 0] / norms[norms > 0]
-    return bool(np.linalg.eigvalsh(F.T @ F)[0] < 1e-12)
+    return bool(np.linalg.eigvalsh(F.T @ F)[0] < _SINGULAR)

@@ -23,6 +23,10 @@ _PROBES = 8
 """A product with this many vectors costs little more than one with a single vector."""
 _LIKELY_SHARES, _LIKELY_SCATTER = (1e-3, 12), 1.2
 """By chance, one column in 10¹¹ lies outside, and thousands of them never scatter so much more."""
+_FEW_ENTRIES, _FEW_STRONG_ENTRIES = 30, 10
+"""For each site of a dilute matrix. Weighing normal entries by their squares counts a third."""
+_SAMPLED_ROWS = 64
+"""Enough to show a typical row."""
 
 
 class Choice(NamedTuple):
@@ -99,11 +103,11 @@ def is_dilute(coupling: Coupling) -> bool:
     if coupling.is_operator:
         return False
     if is_sparse(matrix):
-        return bool(count_entries(matrix) < 30 * max(matrix.shape))
+        return bool(count_entries(matrix) < _FEW_ENTRIES * max(matrix.shape))
     # A few rows give the effective number of entries in each.
-    squares = matrix[:: len(matrix) // 64 + 1] ** 2
+    squares = matrix[:: len(matrix) // _SAMPLED_ROWS + 1] ** 2
     counts = squares.sum(axis=1) ** 2 / np.maximum((squares**2).sum(axis=1), 1e-300)
-    return bool(np.median(counts) * min(1, len(matrix) / matrix.shape[1]) < 10)
+    return bool(np.median(counts) * min(1, len(matrix) / matrix.shape[1]) < _FEW_STRONG_ENTRIES)
 
 
 class Appearance(NamedTuple):
@@ -138,6 +142,7 @@ def appearance(coupling: Coupling) -> Appearance:
     triangles = (
         0 if last else np.sum(once * twice) / _PROBES / np.sqrt(2 * rows @ rows * rows.sum())
     )
+    # A twentieth does amp no harm, and the rest is twice the noise of the probes.
     allowance = 0.05 + 2 / np.sqrt(_PROBES * min(coupling.sizes))
     is_independent = abs(cycles) < allowance * scale and abs(triangles) < allowance
     trace = off_diagonal + rows @ rows
@@ -150,6 +155,7 @@ def _is_even(diagonal: Array, trace: float) -> bool:
     # A rotation gives each entry the variance 2/N times that of the spectrum.
     mean, size = diagonal.mean(), len(diagonal)
     spread, gaps = np.sqrt(2 * max(trace / size - mean**2, 0) / size), np.abs(diagonal - mean)
+    # Beyond chance, which is 8 spreads for the largest gap and 2 for all, a tenth does no harm.
     return bool(gaps.max() < 8 * spread + mean / 10 and gaps.std() < 2 * spread + mean / 10)
 
 
