@@ -7,6 +7,7 @@ diag(v), which stays finite for a frozen spin (v = 0) and for a noiseless channe
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -31,6 +32,8 @@ Vectors = Sequence[Array]
 
 MAX_DENSE_SIDE = 20_000
 """The longest side of a matrix that is factorised or inverted: 3.2 GB a copy."""
+_MOST_ENTRIES = 1e9
+"""Of a matrix that is not square, and is made dense to be factorised: 8 GB."""
 STRIP = 1 << 15
 """This many entries stay in a core's own cache, beside their squares."""
 
@@ -141,7 +144,7 @@ class Coupling(ABC):
     @cached_property
     def dense(self) -> Array:
         """The matrix as an array, for the methods that factorise it."""
-        if min(self.matrix.shape) > MAX_DENSE_SIDE or np.prod(self.matrix.shape, dtype=float) > 1e9:
+        if min(self.matrix.shape) > MAX_DENSE_SIDE or math.prod(self.matrix.shape) > _MOST_ENTRIES:
             raise Unsuitable(
                 f"a matrix of shape {self.matrix.shape} is too large to factorise; "
                 "amp and tap only multiply by it"

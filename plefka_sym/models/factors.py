@@ -49,7 +49,7 @@ def states_of(model: Model) -> tuple[Array, Array]:
     )
 
 
-class Factors(NamedTuple):
+class FactorGraph(NamedTuple):
     """The log weight of a configuration is a sum of entries, one from each row of these."""
 
     singles: Array
@@ -58,7 +58,7 @@ class Factors(NamedTuple):
     """For each size of factor: their sites, and their arrays with an axis for each site."""
 
     @classmethod
-    def of(cls, model: Model) -> Factors:
+    def of(cls, model: Model) -> FactorGraph:
         """Tabulate a discrete model."""
         values, singles = states_of(model)
         coupling, q = model.parts(hollow=True)[1], singles.shape[1]

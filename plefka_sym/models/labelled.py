@@ -95,6 +95,14 @@ class Labelled(Pairwise):
 
     def save(self, path: Location) -> None:
         """Write a ``.npz`` or ``.json`` file that ``read_model`` and ``plefka solve`` read."""
+        own, usual = self.prior, self.sites.prior
+        if type(own) is not type(usual) or not all(
+            map(np.array_equal, own.parameters.values(), usual.parameters.values())
+        ):
+            raise InputError(
+                f"a model file holds the states of the data, whose prior is {usual!r}; it cannot "
+                f"hold {own!r}. Save the model before replacing its prior"
+            )
         states = [[*x] for x in self.states]
         write_model(
             path, self.beta * self.J, self.fields, {"labels": self.labels, "states": states}

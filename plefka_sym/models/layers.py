@@ -42,22 +42,17 @@ class Layer:
     @property
     def is_noiseless(self) -> bool:
         """Whether the layer is real observations that are given to have no noise."""
-        return (
-            self.is_hidden and self.law.labels is None and self.law.parameters.get("variance") == 0
-        )
+        return False
 
     @property
     def is_learning(self) -> bool:
         """Whether any parameter is left to be learned."""
         return bool(self.law.unknown or self.law.learned)
 
-    @cached_property
+    @property
     def is_scale_free(self) -> bool:
         """Whether the layer is labels that do not change when their input is scaled."""
-        if not self.is_hidden or self.law.labels is None or self.law.unknown:
-            return False
-        small, large = (self.law.tilted(self.law.labels, x, x * x, 0) for x in (1e-6, 1e6))
-        return bool(np.allclose(small, large))
+        return False
 
     @classmethod
     def of(
@@ -202,8 +197,8 @@ class Indicators(Layer):
                 f"{name} must be numbers, in the shape ({size}, {prior.states})"
             ) from None
         require(h < np.inf, h, name, "finite, or -inf to forbid a state")
-        for site in np.flatnonzero(np.isneginf(h + prior.log_weights).all(axis=1))[:1]:
-            raise InputError(f"every state of site {site} is forbidden")
+        if (is_empty := np.isneginf(h + prior.log_weights).all(axis=1)).any():
+            raise InputError(f"every state of site {is_empty.argmax()} is forbidden")
         own = np.array([np.zeros(h.size), h.ravel()])
         own.flags.writeable = False
         return cls(prior, own)
@@ -249,6 +244,17 @@ class Observations(Layer):
         if not (tilt[0] <= 0).all():
             raise Inadmissible("the variance of a channel's input is negative")
         return self.law.derivatives(self.y, tilt[1] + self.own[1], -tilt[0], order)
+
+    @property
+    def is_noiseless(self) -> bool:
+        return self.law.labels is None and self.law.parameters.get("variance") == 0
+
+    @cached_property
+    def is_scale_free(self) -> bool:
+        if self.law.labels is None or self.law.unknown:
+            return False
+        small, large = (self.law.tilted(self.law.labels, x, x * x, 0) for x in (1e-6, 1e6))
+        return bool(np.allclose(small, large))
 
     @cached_property
     def is_log_concave(self) -> bool:

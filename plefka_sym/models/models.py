@@ -31,6 +31,7 @@ class Model:
     """The log of a factor of every configuration's weight, which a file may hold."""
     counts: Array | None = None
     """Each site's number of states, if a file gave them."""
+    has_intercept = False
     _beta = 1.0
     _labels: Labels = None
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import ROUNDING, Array, Matrix, is_sparse, to_dense
+from plefka_sym.matrices import ROUNDING, Array, Matrix, is_sparse
+from plefka_sym.models import grams
 from plefka_sym.models.couplings import STRIP, Block, Coupling, Vectors, invert_block
+from plefka_sym.models.grams import Gram
 from plefka_sym.models.layers import Inadmissible
 
 _LARGEST_FACTORISED = 6000
@@ -19,43 +22,8 @@ _LARGEST_ARRAY = 1e8
 """Entries of a matrix that may be made dense, which then takes 800 MB."""
 _LARGEST_CACHED = 1e6
 """Past this many entries, squaring them anew is quicker than reading their squares from memory."""
-_LANCZOS_STEPS, _PROBED_ENTRIES = 60, 100_000
-"""A probed spectrum has 119 exact moments, and the noise of this many random signs: about 0.5%."""
-
-
-class Gram(NamedTuple):
-    """The smaller of FFᵀ and FᵀF."""
-
-    values: Array
-    counts: Array
-    """How many eigenvalues each of the values stands for."""
-    solve: Callable[[float, float, Array], Array]
-    """``solve(p, q, x)`` is (p − q Gram)⁻¹ x."""
-
-
-def _tridiagonal(gram: Array) -> Gram:
-    """Overwrite a symmetric matrix with Q T Qᵀ, which costs a third as much as its eigenvectors.
-
-    T is tridiagonal. Q leaves the first entry alone, and is kept as its reflections.
-    """
-    from scipy.linalg import lapack
-
-    work = int(lapack.dsytrd_lwork(len(gram), lower=True)[0])
-    packed, diagonal, beside, scales, _ = lapack.dsytrd(
-        gram.T, lower=True, lwork=work, overwrite_a=True
-    )
-    # They start in the second row. This view of them spares a copy, and its last row is not read.
-    reflections = packed.ravel("F")[1 : 1 - len(gram)].reshape((len(gram), -1), order="F")
-
-    def rotated(transpose: str, x: Array) -> Array:
-        rest = lapack.dormqr("L", transpose, reflections, scales, x[1:], 1)[0]
-        return np.concatenate([x[:1], rest])
-
-    def solve(p: float, q: float, x: Array) -> Array:
-        band = -q * beside
-        return rotated("N", lapack.dgtsv(band, p - q * diagonal, band, rotated("T", x))[3])
-
-    return Gram(lapack.dsterf(diagonal, beside)[0], np.ones(len(gram)), solve)
+_SOFTEST, _NEARLY_FLAT = 1e-6, 1e-3
+"""Elimination divides by no smaller a u than the first, and avoids a signal with the second."""
 
 
 class Rectangular(Coupling):
@@ -132,14 +100,16 @@ class Rectangular(Coupling):
         """Multiply by the smaller Gram matrix."""
         return self.onto(self._short, self.onto(1 - self._short, vector))
 
+    @property
+    def _fits_as_array(self) -> bool:
+        return isinstance(self.matrix, np.ndarray) or math.prod(self.sizes) <= _LARGEST_ARRAY
+
     @cached_property
     def is_factorised(self) -> bool:
-        """Whether the Gram matrix is small enough to hold, or F is an array anyway."""
-        is_small = (
-            min(self.sizes) <= _LARGEST_FACTORISED
-            and np.prod(self.sizes, dtype=float) <= _LARGEST_ARRAY
-        )
-        return is_small or isinstance(self.matrix, np.ndarray)
+        """Whether F is an array, or else its Gram matrix can be formed and is small enough."""
+        is_small = min(self.sizes) <= _LARGEST_FACTORISED
+        can_form = self._fits_as_array or not self.is_operator
+        return (is_small and can_form) or isinstance(self.matrix, np.ndarray)
 
     @property
     def is_opaque(self) -> bool:
@@ -168,65 +138,12 @@ class Rectangular(Coupling):
     @cached_property
     def gram(self) -> Gram:
         """The smaller Gram matrix: a multiple of 1, factorised, or solved by iteration."""
-        size = min(self.sizes)
-        probe = np.random.default_rng(0).standard_normal(size)
-        image = self.gram_times(probe)
-        if not np.isfinite(image).all():
-            raise InputError("F gives entries that are not finite")
-        scale = probe @ image / (probe @ probe)
-        if np.linalg.norm(image - scale * probe) <= 1e-12 * np.linalg.norm(image):
-            return Gram(np.array([scale]), np.array([size]), lambda p, q, x: x / (p - q * scale))
-        return self._factorised() if self.is_factorised else self._probed()
-
-    def _factorised(self) -> Gram:
-        import scipy.linalg
-
+        if found := grams.multiple_of_one(self.gram_times, size := min(self.sizes)):
+            return found
+        if not self.is_factorised:
+            return grams.probed(self.gram_times, size)
         wide = self.matrix if is_sparse(self.matrix) else self.dense
-        wide = wide.T if self._short else wide
-        gram = _tridiagonal(to_dense(wide @ wide.T))
-        if gram.values[0] >= 1e-11 * gram.values[-1]:
-            return gram
-        # Squaring F has lost its small singular values.
-        vectors, singular, _ = np.linalg.svd(
-            scipy.linalg.qr(to_dense(wide).T, mode="r")[0][: min(self.sizes)].T
-        )
-        values = np.where(singular > 1e-14 * singular[0], singular, 0) ** 2
-        return Gram(
-            values, np.ones(len(values)), lambda p, q, x: vectors @ (x @ vectors / (p - q * values))
-        )
-
-    def _probed(self) -> Gram:
-        """Take the spectrum from Lanczos quadrature, and solve by conjugate gradients."""
-        import scipy.linalg
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        size, rng = min(self.sizes), np.random.default_rng(0)
-        probes = -(-_PROBED_ENTRIES // size)
-        values, counts = [], []
-        for _ in range(probes):
-            now, before = rng.choice([-1, 1], size) / np.sqrt(size), np.zeros(size)
-            diagonal: list[float] = []
-            beside = [0.0]
-            while len(diagonal) < _LANCZOS_STEPS and (
-                not diagonal or beside[-1] > 1e-10 * max(diagonal)
-            ):
-                image = self.gram_times(now) - beside[-1] * before
-                diagonal.append(now @ image)
-                image -= diagonal[-1] * now
-                beside.append(float(np.linalg.norm(image)))
-                before, now = now, image / (beside[-1] or 1)
-            nodes, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside[1:-1])
-            values.append(np.maximum(nodes, 0))
-            counts.append(vectors[0] ** 2 * size / probes)
-
-        def solve(p: float, q: float, x: Array) -> Array:
-            # The iteration corrects its own residual, so a loose solution changes no fixed point.
-            shifted = LinearOperator(
-                (size, size), lambda y: p * y - q * self.gram_times(y), dtype=float
-            )
-            return np.asarray(cg(shifted, x, rtol=1e-6, maxiter=500)[0])
-
-        return Gram(np.concatenate(values), np.concatenate(counts), solve)
+        return grams.factorised(wide.T if self._short else wide, may_copy=self._fits_as_array)
 
     @cached_property
     def law(self) -> Any:
@@ -255,10 +172,10 @@ class Rectangular(Coupling):
         # Elimination divides by u, which vanishes for a noiseless channel, and for a site whose
         # prior is flat where it stands. The longer layer goes, unless the channel is safer.
         kept, (channel, signal) = self._short, (abs(x).min() for x in u)
-        if signal < min(1e-3, channel) and self.can_keep_columns:
+        if signal < min(_NEARLY_FLAT, channel) and self.can_keep_columns:
             kept = 1
         gone, wide = 1 - kept, self.dense.T if kept else self.dense
-        u = [np.where(abs(x) < 1e-6, 1e-6, x) if n == gone else x for n, x in enumerate(u)]
+        u = [np.where(abs(x) < _SOFTEST, _SOFTEST, x) if n == gone else x for n, x in enumerate(u)]
         v = [np.where(abs(x) < 1e-60 * abs(x).max(), 0, x) for x in v]  # Denormals are slow.
         inverse, near, log_det = invert_block(u[kept], v[kept], wide * (v[gone] / u[gone]) @ wide.T)
         echo = np.einsum("ij,ij->j", wide, v[kept][:, None] * inverse @ wide)

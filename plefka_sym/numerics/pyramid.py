@@ -29,8 +29,10 @@ _WIDEST = 2.0
 """The widest smooth box: its nodes must resolve that normal law as well."""
 _REACH = 6.5
 """A box is at least this many widths of a blur long, so that the blur stays in its window."""
-_SAMPLES, _SMOOTH_NODES, _ROUGH_NODES = 32, 16, 56
-"""On a window; on a smooth box; and on a rough one, enough for a Gaussian of 2 × reach widths."""
+_SAMPLES = 32
+"""The values of a function on a window, and so the terms of its polynomial."""
+_SMOOTH_NODES, _ROUGH_NODES = 16, 56
+"""The nodes of a box. A rough one needs enough for a Gaussian of which it holds 13 widths."""
 _RELATIVE, _ABSOLUTE = 1e-10, 1e-12
 """The error allowed to a polynomial: of its own size, and of the weighted sum of the functions."""
 _ROUNDING = 10 * np.finfo(float).eps
@@ -82,6 +84,7 @@ class Pyramid:
     weights : ndarray
         The weight of each function in a sum whose mean is about 1.
     details : Details
+        Where the functions have features that a coarse sampling could miss.
     """
 
     def __init__(

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plefka_sym.errors import Unsuitable
+from plefka_sym.evaluation.sums import BUDGET
 from plefka_sym.matrices import Array
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND, Estimate
@@ -32,15 +33,21 @@ if TYPE_CHECKING:
     from plefka_sym.solvers.sampling.sampled import Sampled
 
 _EXACT_AT_ONCE, _EXACT_SHARE = 0.04, 0.2
-"""The share of the budget that an exact answer is worth: before mean field, and before sampling."""
+"""The share of the budget that an exact answer is worth: before mean field, and before sampling.
+
+A budget above the default one is for models that need it, and makes no such sum worth more.
+"""
 _LEAST_ALLOWED = 0.05 * OPERATIONS_PER_SECOND
 """Mean field may take as long as sampling would, or else this, which spares loading a compiler."""
 _CHEAP_CHECK = OPERATIONS_PER_SECOND
+"""A single state at strong coupling is checked by sampling if that takes only about a second."""
+_LAST_DAMPING = 0.8
+"""For the last resort, which must settle without acceleration, and need not be precise."""
 
 
 def default(model: Model, job: Job) -> tuple[Estimate, str]:
     """Return the best estimate within the budget, and why it is that one."""
-    whole = job.budget.left
+    whole = min(job.budget.left, BUDGET)
     exact = cheapest_exact(model, _EXACT_SHARE * whole)
     if exact.cost <= _EXACT_AT_ONCE * whole:
         return _summed(exact, job), "the exact answer is affordable"
@@ -65,7 +72,7 @@ def default(model: Model, job: Job) -> tuple[Estimate, str]:
         return _refereed(model, accurate.means if accurate else basins.means, accurate, job)
     if mixture is None:
         method = Propagation(model) if model.coupling.is_constrained else Tap(model, 1)
-        rough = replace(job.settings, damping=0.8, tolerance=job.accuracy / 10 + 1e-3)
+        rough = replace(job.settings, damping=_LAST_DAMPING, tolerance=job.accuracy / 10 + 1e-3)
         mixture = Mixture([solved(method, basins.means[0], rough, job.history)])
     if not basins.is_unique:
         mixture.errors = np.maximum(mixture.errors, model.spread)
@@ -84,7 +91,8 @@ def _summed(exact: Exact, job: Job) -> Exact:
 def _on_forest(model: Model, job: Job) -> Estimate | None:
     """Pass messages on a forest, for no longer than elimination would take."""
     with suppress(Unsuitable):
-        if model.coupling.count >= model.size or not (propagation := Propagation(model)).is_forest:
+        count = model.parts(hollow=True)[1].count
+        if count >= model.size or not (propagation := Propagation(model)).is_forest:
             return None
         steps = min(PER_SITE * model.size, job.budget.left) / (propagation.cost or 1)
         settings = replace(job.settings, damping=0, max_iterations=int(min(steps, model.size)) + 2)
@@ -107,7 +115,7 @@ def _refereed(
 
     exact = None
     for sampled, needed in sampling(model, states, job, error):  # noqa: B007
-        if needed > _EXACT_SHARE * job.budget.left:
+        if needed > _EXACT_SHARE * min(job.budget.left, BUDGET):
             exact = exact or cheapest_exact(model, job.budget.left)
             if exact.cost <= min(needed, job.budget.left):
                 return _summed(exact, job), "the exact answer costs less than an accurate sample"
@@ -124,7 +132,7 @@ def _refereed(
 
 
 def _has_lost(mixture: Mixture, sampled: Sampled) -> bool:
-    """Whether the ladders have less weight than the known states alone, and so have left one."""
+    """Whether the ladders have left a state: they weigh less than the known ones, by 3 errors."""
     doubt = sampled.log_partition_error + abs(mixture.log_partition_error)
     return sampled.log_partition + 3 * doubt < mixture.log_partition
 
@@ -141,5 +149,6 @@ def _confirmed(mixture: Mixture, sampled: Sampled) -> float:
     residuals = sampled.means - sampled.shares @ mixture.means
     within = max(np.max(np.abs(residuals.mean(axis=0)) / units), largest_error(residuals, units))
     whole = np.max(np.abs(sampled.moments[0] - mixture.moments[0]) / units)
+    # The ladders' own weights are allowed twice their error.
     whole = 0 if _has_lost(mixture, sampled) else whole - 2 * sampled.relative_error
     return float(max(within, whole, mixture.relative_error))

@@ -9,7 +9,7 @@ import numpy as np
 
 from plefka_sym.matrices import Array
 
-_LARGEST_DENSE = 40
+LARGEST_DENSE = 40
 """Up to this size, the whole matrix takes about as few products as ARPACK would."""
 
 
@@ -17,7 +17,7 @@ def largest_eigenvalue(
     apply: Callable[[Array], Array], size: int, tolerance: float
 ) -> tuple[float, Array]:
     """Return the eigenvalue of a linear map that has the largest real part, and its vector."""
-    if size <= _LARGEST_DENSE:
+    if size <= LARGEST_DENSE:
         values, vectors = np.linalg.eig(np.column_stack([*map(apply, np.eye(size))]))
         return float(values.real.max()), vectors[:, values.real.argmax()].real
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigs

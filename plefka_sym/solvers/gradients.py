@@ -13,7 +13,7 @@ from plefka_sym.models.models import Bipartite, Model, Pairwise
 from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.mean_field.amp import Amp
 from plefka_sym.solvers.mean_field.ascent import can_ascend, portions
-from plefka_sym.solvers.mean_field.search import Point
+from plefka_sym.solvers.mean_field.point import Point
 from plefka_sym.solvers.mean_field.tap import Tap
 
 

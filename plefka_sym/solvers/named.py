@@ -15,6 +15,7 @@ from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import Vectors
 from plefka_sym.models.glm import GLM
+from plefka_sym.models.layers import Inadmissible
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.batch import Solutions
 from plefka_sym.solvers.estimate import Estimate
@@ -29,9 +30,9 @@ from plefka_sym.solvers.mean_field.bethe import Propagation
 from plefka_sym.solvers.mean_field.glm import methods as glm
 from plefka_sym.solvers.mean_field.scheme import Scheme
 from plefka_sym.solvers.mean_field.search import search
-from plefka_sym.solvers.mean_field.starts import check_normalisable
 from plefka_sym.solvers.mean_field.tap import Tap
 from plefka_sym.solvers.mean_field.vamp import Vamp
+from plefka_sym.solvers.normalisable import check_normalisable
 from plefka_sym.solvers.regression.default import exactly, regress
 from plefka_sym.solvers.regression.linear import is_linear
 from plefka_sym.solvers.sampling.running import check_affordable, sampling
@@ -42,7 +43,7 @@ _MEAN_FIELD = (*_SCHEMES, "bethe")
 METHODS = (*_MEAN_FIELD, "sample", "exact")
 
 
-def named(model: Model, method: str, job: Job, start: Any, **options: Any) -> Estimate:
+def run_method(model: Model, method: str, job: Job, start: Any, **options: Any) -> Estimate:
     """Run one method. ``start`` is the user's own, which may be a solution with tilts."""
     check_normalisable(model)
     if method == "exact":
@@ -61,9 +62,8 @@ def named(model: Model, method: str, job: Job, start: Any, **options: Any) -> Es
     if method == "bethe":
         propagation = Propagation(model)
         settings = job.settings
-        if (
-            propagation.is_forest and settings.damping is None
-        ):  # Plain steps end once they cross it.
+        if propagation.is_forest and settings.damping is None:
+            # Undamped messages are exact once they have crossed the forest, one edge a step.
             settings = replace(
                 settings, damping=0, max_iterations=max(settings.max_iterations, model.size)
             )
@@ -88,13 +88,18 @@ def batch(model: Model, method: str | None, job: Job, **options: Any) -> Solutio
         )
     assert job.start is not None
     check_normalisable(model)
-    if method == "tap" and can_ascend(tap := _scheme(model, method, job, **options)):
+    is_watched = job.history.callback is not None  # It sees one start at a time.
+    if (
+        method == "tap"
+        and not is_watched
+        and can_ascend(tap := _scheme(model, method, job, **options))
+    ):
         ends = ascend(tap, tap.near(job.start), job.settings)
         return Solutions.of_ends(tap, ends, job.accuracy)
     solutions = []
     for means in job.start:
         own = replace(job, start=means, history=History(callback=job.history.callback))
-        source = named(model, method, own, None, **options)
+        source = run_method(model, method, own, None, **options)
         solutions.append(Solution.of(source, own.history, job.accuracy))
     return Solutions.of(solutions)
 
@@ -121,6 +126,7 @@ def _tilts(scheme: Scheme, start: Any, means: Array | None) -> Vectors | None:
         and start.model.coupling.sizes == scheme.coupling.sizes
         and np.array_equal(start.mean.ravel(), means)  # Matching the labels moved no site.
     ):
-        with suppress(InputError):
+        with suppress(InputError, Inadmissible):
+            scheme.all_moments(np.concatenate(start.tilts, axis=None))  # Its prior may be another.
             return start.tilts
     return None if means is None else scheme.near(means)

@@ -14,7 +14,7 @@ from plefka_sym.matrices import Array, is_sparse
 from plefka_sym.models.couplings import check_invertible
 from plefka_sym.models.models import Model, Pairwise
 from plefka_sym.solvers.estimate import Estimate, State
-from plefka_sym.solvers.mean_field.starts import check_normalisable
+from plefka_sym.solvers.normalisable import check_normalisable
 
 _SMALL_PART = 16
 """Parts of up to this many discrete sites go together, as their sum is always cheap."""

@@ -13,21 +13,31 @@ from plefka_sym.errors import InputError
 from plefka_sym.files.atomic import atomic_write, write_lines
 from plefka_sym.files.portable import portable
 from plefka_sym.files.uai import marginal_lines
+from plefka_sym.solvers.verdict import power_of_two
 
 if TYPE_CHECKING:
     from plefka_sym.solvers.solution import Solution
 
 FORMATS = ("json", "csv", "npz", "mar")
+_WHOLE_NUMBERS = 2**53
+"""Larger ones do not survive in the programs that read JSON or a spreadsheet."""
+
+
+def _fields(solution: Solution) -> dict[str, Any]:
+    fields = solution.to_dict()
+    if solution.degeneracy > _WHOLE_NUMBERS:
+        fields["degeneracy"] = power_of_two(solution.degeneracy)
+    return fields
 
 
 def to_json(solution: Solution) -> str:
     """Return all the fields as one versioned document."""
-    return json.dumps(portable({"version": 1, **solution.to_dict()}), allow_nan=False)
+    return json.dumps(portable({"version": 1, **_fields(solution)}), allow_nan=False)
 
 
 def csv_lines(solution: Solution) -> Iterator[str]:
     """Yield a row for each site or state. The verdict repeats, so that the file is one table."""
-    fields = solution.to_dict()
+    fields = _fields(solution)
     fields |= {name: float(x) for name, x in fields["learned"].items() if not np.ndim(x)}
     names = [
         x
@@ -72,7 +82,7 @@ def save_solution(solution: Solution, path: Path) -> None:
     """Write the format that the name implies. The file appears whole or not at all."""
     form = result_format(path)
     if form == "npz":
-        fields = {"version": 1, **solution.to_dict()}
+        fields = {"version": 1, **_fields(solution)}
         nested = {k: json.dumps(portable(x)) for k, x in fields.items() if isinstance(x, dict)}
         with atomic_write(path) as file:
             arrays: dict[str, Any] = {k: x for k, x in (fields | nested).items() if x is not None}

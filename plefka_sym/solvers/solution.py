@@ -18,12 +18,9 @@ from plefka_sym.solvers.gradients import Gradient, gradient_of
 from plefka_sym.solvers.history import History
 from plefka_sym.solvers.mean_field import dressed
 from plefka_sym.solvers.mean_field.adatap import AdaTap
-from plefka_sym.solvers.mean_field.search import Point
+from plefka_sym.solvers.mean_field.point import Point
 from plefka_sym.solvers.mean_field.tap import Tap
-from plefka_sym.solvers.regression.suiting import broken_assumption
-
-_NEGLIGIBLE_GAP = 7
-"""A rival whose log Z is lower by this much has under a thousandth of the weight."""
+from plefka_sym.solvers.verdict import Verdict
 
 
 class LeftOut(NamedTuple):
@@ -271,7 +268,7 @@ class Solution:
         learned = {
             f"{type(x).__name__}.{name}": x.parameters[name] for x in laws for name in x.learned
         }
-        learned |= {"intercept": self.intercept} if getattr(self.model, "has_intercept", 0) else {}
+        learned |= {"intercept": self.intercept} if self.model.has_intercept else {}
         result |= {"labels": [*map(str, self.labels)]} if self.model.has_labels else {}
         return result | {
             "state_weights": np.array([x.weight for x in self._source.states]),
@@ -280,69 +277,13 @@ class Solution:
 
     def verdict(self) -> Iterator[str]:
         """Yield a few lines that say what was solved, and how far to trust it."""
-        yield self._headline()
-        yield f"Model: {self.model.describe()}."
-        if self.reason:
-            yield f"Chosen because {self.reason}."
-        elif self.is_local and (doubt := broken_assumption(self.model, self.method)):
-            yield f"This method may be far off: {doubt}."
-        spread = f" +- {self.log_partition_error:.2g}" if self.error and not self.is_local else ""
-        yield (
-            f"log {'evidence' if self.model.is_inference else 'Z'} = "
-            f"{self.log_partition:.10g}{spread}"
-        )
-        if not self.converged:
-            return
-        if self.degeneracy > 1:
-            count = (
-                self.degeneracy
-                if self.degeneracy < 1 << 20
-                else f"2^{self.degeneracy.bit_length() - 1}"
-            )
-            yield f"This is one of {count} states that a symmetry relates."
-        if self._is_contested:
-            yield f"These means leave out a state whose log Z is only {self.rival:.2g} lower."
-        if len(states := self._source.states) > 1:
-            weights = ", ".join(f"{x.weight:.2g}" for x in states[:4]) + ", ..." * (len(states) > 4)
-            yield f"The means are summed over {len(states)} states, of the weights {weights}."
-        if self.is_local:
-            yield (
-                f"Estimated largest error of a mean: {self.error:.1e}. It is local: it cannot "
-                "see another state."
-            )
-        elif self.error:
-            asked = self.accuracy * self.model.spread.max()
-            yield (
-                f"Estimated largest error of a mean: {self.error:.1e}, where {asked:.2g} "
-                "was asked for."
-            )
+        yield from self._verdict.lines(self.error, self.reason)
         if self.shrinking is False:
             yield "The terms have stopped shrinking, so a higher order may not help."
 
     @property
-    def _is_contested(self) -> bool:
-        return self.is_local and self.rival is not None and self.rival < _NEGLIGIBLE_GAP
-
-    def _headline(self) -> str:
-        name = self.method + f" at order {self.order}" * (self.order is not None)
-        if not self.converged:
-            return f"NOT CONVERGED: {name}; {self._source.failure}"
-        if not self.is_local:
-            if self.method == "exact" and self.reliable:
-                return name
-            return (
-                f"reliable: {name}"
-                if self.reliable
-                else (
-                    f"NOT RELIABLE: {name}; the error is above {self.accuracy:g} of a site's spread"
-                )
-            )
-        run = f"{name}, {self.iterations} iterations"
-        if self.stable:
-            return f"converged and stable: {run}"
-        return f"converged but UNSTABLE: {run}; {self._source.objections[0]}"
+    def _verdict(self) -> Verdict:
+        return Verdict(self._source, self.log_partition, self.accuracy, self.iterations)
 
     def __repr__(self) -> str:
-        states = f", one of {self.degeneracy} states" * (1 < self.degeneracy < 1 << 20)
-        states += ", with a rival state" * self._is_contested
-        return f"<Solution, {self._headline()}; log Z = {self.log_partition:.6g}{states}>"
+        return self._verdict.summary()

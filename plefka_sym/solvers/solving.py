@@ -24,8 +24,8 @@ from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.history import History, Iterate
 from plefka_sym.solvers.job import Budget, Job
 from plefka_sym.solvers.mean_field.loop import Settings
-from plefka_sym.solvers.mean_field.starts import check_normalisable
-from plefka_sym.solvers.named import METHODS, batch, named
+from plefka_sym.solvers.named import METHODS, batch, run_method
+from plefka_sym.solvers.normalisable import check_normalisable
 from plefka_sym.solvers.regression.contradiction import contradiction
 from plefka_sym.solvers.regression.default import infer
 from plefka_sym.solvers.regression.suiting import is_costly, is_large
@@ -35,6 +35,8 @@ _STATISTICAL = 1e-3
 """Of the posterior's standard deviation. Learning creeps on long after its steps are this small."""
 _NEGLIGIBLE = 0.5
 """Of a method's own error. The steps largely cancel, so the answer is closer than their sum."""
+_UNLIMITED = 1e20
+"""Stands for an infinite budget, which could not be shared out. It would last for 80 years."""
 
 
 @overload
@@ -146,7 +148,7 @@ def solve(  # type: ignore[misc]
     )
     accuracy = float(reals(accuracy, "accuracy", "positive", 0))
     seconds = None if seconds is None else float(reals(seconds, "seconds", "positive", 0))
-    budget = np.inf if budget == np.inf else float(reals(budget, "budget", "positive", 0))
+    budget = _UNLIMITED if budget == np.inf else float(reals(budget, "budget", "positive", 0))
     means = None if start is None else _start_means(model, start)
     history = History(callback=callback)
     with countdown(progress) as show:
@@ -163,14 +165,14 @@ def solve(  # type: ignore[misc]
             return batch(model, method, job, **options)
         if method is not None:
             reason = ""
-            source = named(model, one_of(method, METHODS, "method"), job, start, **options)
+            source = run_method(model, one_of(method, METHODS, "method"), job, start, **options)
         elif isinstance(model, GLM):
-            source, reason = infer(model, job, lambda x, name: named(x, name, job, start))
+            source, reason = infer(model, job, lambda x, name: run_method(x, name, job, start))
         else:
             source, reason = _in_parts(model, job)
         history.callback = None
         solution = Solution.of(source, history, accuracy, reason)
-    if source.failure and source.is_local:
+    if source.failure and (source.is_local or method is not None):
         hint = contradiction(model) if isinstance(model, GLM) else ""
         if method is not None or hint or not model.is_inference:
             raise ConvergenceError(

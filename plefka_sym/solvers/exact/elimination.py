@@ -17,7 +17,7 @@ from plefka_sym.models.couplings import check_invertible
 from plefka_sym.models.factors import (
     LOWEST,
     NO_CONFIGURATION,
-    Factors,
+    FactorGraph,
     listed_by_layer,
     moments_of,
     states_of,
@@ -56,8 +56,8 @@ class Elimination(Estimate):
         self.cost = self._order.cost
 
     @cached_property
-    def _factors(self) -> Factors:
-        return Factors.of(self.model)
+    def _factors(self) -> FactorGraph:
+        return FactorGraph.of(self.model)
 
     @cached_property
     def _solved(self) -> tuple[float, Array]:

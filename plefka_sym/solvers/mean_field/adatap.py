@@ -21,6 +21,7 @@ from plefka_sym.solvers.mean_field.scheme import Doubt
 _LONGEST, _TRUSTED = 0.7, 0.3
 """Bounds on a step: of the precisions, to stay positive definite; of the fields, in spreads."""
 _STIFFENINGS = (0, *4.0 ** np.arange(-3, 9))
+"""What is added to each u = 1 − a v, in turn, until the block is positive definite."""
 
 
 class AdaTap(Consistency):
@@ -37,6 +38,7 @@ class AdaTap(Consistency):
 
     @property
     def cost(self) -> float:
+        """An inverse and a factorisation, and some passes over each entry."""
         return (1.5 * self.model.size + 1000) * self.model.size**2
 
     def covariance(self, state: Array) -> Array:

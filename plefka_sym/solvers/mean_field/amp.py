@@ -57,4 +57,5 @@ class Amp(Scheme):
 
     @property
     def cost(self) -> float:
+        """Two products, which wait for memory, and then the tilted moments of every site."""
         return 25.0 * self.coupling.entries + 5000 * sum(self.coupling.sizes)

@@ -19,12 +19,14 @@ from plefka_sym.models.couplings import Vectors
 from plefka_sym.sites.site import Numbers
 from plefka_sym.sites.spins import v
 from plefka_sym.solvers.history import History
-from plefka_sym.solvers.mean_field.loop import Settings
-from plefka_sym.solvers.mean_field.search import Point
+from plefka_sym.solvers.mean_field.loop import Settings, unfinished
+from plefka_sym.solvers.mean_field.point import Point
 from plefka_sym.solvers.mean_field.tap import Tap
 
 _SHORTEST, _LONGEST = 1e-3, 1e3
 """The bounds on a step's length."""
+_DIVERGED, _CORNERED = 1e100, 1e-9
+"""A start is given up at this residual, or if only so short a step leaves a prior normalisable."""
 _TRUSTED = 0.5
 """The most that a lengthened step may change a field, in units of its site's spread."""
 _ROUNDING = 1e-14
@@ -45,9 +47,9 @@ class Ends(NamedTuple):
     def point(self, tap: Tap, row: int) -> Point:
         """Return one start's end."""
         residual, steps = float(self.residuals[row]), self.iterations[row]
-        failure = f"the residual is {residual:.1e} after {steps} iterations"
+        failure = "" if self.converged[row] else unfinished(residual, steps)
         state = tap.start([tilt[:, row] for tilt in self.tilts])
-        return Point(tap, state, residual, "" if self.converged[row] else failure)
+        return Point(tap, state, residual, failure)
 
 
 def can_ascend(scheme: object) -> TypeGuard[Tap]:
@@ -68,23 +70,27 @@ def ascend(
     residuals, iterations = np.full(count, np.inf), np.zeros(count, int)
     for rows in portions(tap, count):
         x, last = state[rows], np.zeros((0, 0))
-        lengths = np.full((len(x), 1), 1.0 - (settings.damping or 0))
+        lengths = np.ones((len(x), 1))
         for step in range(1, settings.max_iterations + 1):
             with np.errstate(all="ignore"):
                 change = run.change(x)
             sizes = np.abs(change).max(axis=1, initial=0)
             if on_step:
                 on_step(sizes, run.unpacked(x))
-            if last.size and settings.damping is None:
+            if settings.damping is not None:
+                lengths = np.full_like(lengths, 1 - settings.damping)
+            elif last.size:
                 lengths = _lengths(lengths[:, 0], last, change, sizes)[:, None]
-            is_going = (sizes > goal) & (sizes < 1e100) & (step < settings.max_iterations)
+            with np.errstate(all="ignore"):
+                lengths = run.admissible(x, change, lengths)
+            is_sound = (sizes < _DIVERGED) & (lengths[:, 0] > _CORNERED)
+            is_going = (sizes > goal) & is_sound & (step < settings.max_iterations)
             residuals[rows], iterations[rows] = sizes, step
             if not is_going.all():
                 state[rows[~is_going]] = x[~is_going]
                 rows, x, change, lengths = (y[is_going] for y in (rows, x, change, lengths))
             if not len(rows):
                 break
-            lengths = run.admissible(x, change, lengths)
             x, last = x + lengths * change, change
     return Ends(run.unpacked(state), residuals, iterations, residuals <= goal)
 

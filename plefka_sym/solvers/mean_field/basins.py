@@ -6,6 +6,7 @@ previous iterate where sites are scalars in pairs, and otherwise first order.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from plefka_sym.matrices import Array
 from plefka_sym.models.factors import is_discrete
 from plefka_sym.models.interacting import Blocks, Products
-from plefka_sym.models.layers import Inadmissible
+from plefka_sym.models.layers import Inadmissible, Layer
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.mean_field.starts import ordered_direction
 
@@ -28,6 +29,8 @@ _SAME = 0.03
 """Two starts whose means are all this close, in units of the spread, have met."""
 _SETTLED = 1e-3
 """The batch stops once no mean moves by more."""
+_SWING, _RECOVERY = 0.7, 1.05
+"""A step that undoes this much of the last one halves a start's steps. Others lengthen them."""
 _TIGHT = 4
 """A coupling times its two sites' ranges. For Ising spins, this is βJ = 1."""
 
@@ -39,7 +42,7 @@ class Basins(NamedTuple):
     is_whole: bool
     """Whether the list holds them all."""
     strain: float
-    """The largest size, at any start, of twice the coupling's log weight a site, about the centre.
+    """The largest |β δᵀJδ| / N of any start, where δ is its distance from the priors' centres.
 
     Below 1, the entropy of spins outweighs it, so that no further state is to be expected.
     """
@@ -54,18 +57,17 @@ class Basins(NamedTuple):
 def find_basins(model: Model, rng: np.random.Generator, start: Array | None = None) -> Basins:
     """Iterate from the centre, from ordered, random and quenched corners, and from given means."""
     m, spread = _starts(model, rng, start), model.units
-    centre = model.centre
+    centre, layers = model.centre, model.parts(hollow=True)[0]
     pulls = _fields(model, np.vstack([m, centre]))
     strain = np.abs(np.sum((m - centre) * (pulls[:-1] - pulls[-1]), axis=1)).max() / model.size
     v, before, last, share = 0 * m, m, 0 * m, np.ones((len(m), 1))
     entropy, steps, is_sound = np.zeros(len(m)), _QUENCH * len(m) // 4, False
     with suppress(Inadmissible), np.errstate(all="ignore"):
         for _ in range(_MOST_STEPS):
-            entropy, new, variance = _update(model, m, v, before)
+            entropy, new, variance = _update(model, layers, m, v, before)
             change, steps = (new - m) / spread, steps + len(m)
-            # A start that swings back and forth takes shorter steps.
-            swings = np.sum(change * last, axis=1) < -np.sum(last * last, axis=1) * 0.7
-            share = np.where(swings[:, None], share / 2, np.minimum(1.05 * share, 1))
+            swings = np.sum(change * last, axis=1) < -np.sum(last * last, axis=1) * _SWING
+            share = np.where(swings[:, None], share / 2, np.minimum(_RECOVERY * share, 1))
             before, m, v = (x + share * (y - x) for x, y in ((before, m), (m, new), (v, variance)))
             kept = _distinct(m / spread)
             m, v, before, last, share, entropy = (
@@ -74,6 +76,7 @@ def find_basins(model: Model, rng: np.random.Generator, start: Array | None = No
             if len(m) == 1 or np.abs(last).max() < _SETTLED:
                 break
         is_sound = True
+    # A start's step reads the entries together with the others, and then tilts each of its sites.
     work = steps * (10.0 * model.coupling.entries + 2000 * m.shape[1])
     return Basins(
         m[np.argsort(-entropy, kind="stable")[:MOST_STATES]],
@@ -154,9 +157,11 @@ def _fields(model: Model, m: Array) -> Array:
     return np.asarray(fields)
 
 
-def _update(model: Model, m: Array, v: Array, before: Array) -> tuple[Array, Array, Array]:
+def _update(
+    model: Model, layers: Sequence[Layer], m: Array, v: Array, before: Array
+) -> tuple[Array, Array, Array]:
     """Return each start's free entropy, and its new means and variances."""
-    layers, coupling = model.parts(hollow=True)
+    coupling = model.parts(hollow=True)[1]
     field, a = _fields(model, m), np.zeros_like(m)
     if coupling.is_scalar and all(layer.is_discrete for layer in layers) and v.any():
         a = -(model.beta**2) * coupling.squares_times(v.T).T

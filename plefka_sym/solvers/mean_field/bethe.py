@@ -6,17 +6,18 @@ Its stationary points are the fixed points of belief propagation, and it is exac
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from plefka_sym.errors import InputError, Unsuitable
+from plefka_sym.errors import ConvergenceError, InputError, Unsuitable
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import check_invertible, connected_parts
 from plefka_sym.models.factors import (
     LOWEST,
     NO_CONFIGURATION,
-    Factors,
+    FactorGraph,
     graph_of,
     is_discrete,
     listed_by_layer,
@@ -27,10 +28,14 @@ from plefka_sym.models.models import Model
 from plefka_sym.solvers.eigen import largest_eigenvalue
 from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.history import History
-from plefka_sym.solvers.mean_field.loop import Settings, Step, iterate
+from plefka_sym.solvers.mean_field.loop import Settings, Step, instability, iterate
 
 _CLAMP_SHARE = 0.5
 """Clamping one site shows about this share of the error (0.25 to 2.3, on 16 spins)."""
+_BUMP = 1e-3
+"""Of a field. Central differences err by its square, and by the tolerance over it: both 10⁻⁶."""
+_PER_ENTRY = 2000.0
+"""The operations that a step spends on one entry of a table, for each site of its factor."""
 
 
 def _log_sum(logs: Array, axes: tuple[int, ...]) -> Array:
@@ -54,7 +59,7 @@ class Propagation:
 
         if not is_discrete(model):
             raise Unsuitable("bethe is for sites with finitely many states; use adatap or sample")
-        singles, tables = Factors.of(model)
+        singles, tables = FactorGraph.of(model)
         self.model, self.singles = model, np.ascontiguousarray(singles.T)
         self._tables = [np.ascontiguousarray(np.moveaxis(x.values, 0, -1)) for x in tables]
         self.sites = np.concatenate([np.zeros(0, np.intp), *(x.sites.T.ravel() for x in tables)])
@@ -70,7 +75,7 @@ class Propagation:
             if len(x)
         ]
         self._never = -700 - 2 * sum(float(x.max(axis=1).sum()) for x in sizes)
-        self.cost = 2000.0 * sum(x.size * (x.ndim - 1) for x in self._tables)
+        self.cost = _PER_ENTRY * sum(x.size * (x.ndim - 1) for x in self._tables)
 
     @cached_property
     def is_forest(self) -> bool:
@@ -209,10 +214,20 @@ class Beliefs(Estimate):
         values, width, columns = states_of(self.model)[0], count // self.model.size, []
         for site, own in np.ndindex(self.model.size, width):
             bump = np.zeros_like(self._singles)
-            bump[:, site] = 1e-3 * (values[site] == own if width > 1 else values[site])
-            after, before = (self._rerun(self._singles + x).moments[0] for x in (bump, -bump))
-            columns.append((after - before) / 2e-3)
+            bump[:, site] = _BUMP * (values[site] == own if width > 1 else values[site])
+            after, before = (self._precise_means(self._singles + x) for x in (bump, -bump))
+            columns.append((after - before) / (2 * _BUMP))
         return np.asarray((columns + np.transpose(columns)) / 2)
+
+    def _precise_means(self, singles: Array) -> Array:
+        """A difference of means needs them to far within the bump, however rough this run was."""
+        own, usual = self._settings, Settings()
+        settings = replace(
+            usual, damping=own.damping, max_iterations=own.max_iterations + usual.max_iterations
+        )
+        if (run := self._propagation.run(settings, History(), self._state, singles)).failure:
+            raise ConvergenceError(f"bethe has no linear response here: {run.failure}")
+        return np.asarray(run.moments[0])
 
     @cached_property
     def stability(self) -> float:
@@ -233,9 +248,7 @@ class Beliefs(Estimate):
 
     @property
     def objections(self) -> tuple[str, ...]:
-        if self.failure or self.stability >= 1:
-            return (self.failure or f"the stability number is {self.stability:.3g}, not below 1",)
-        return ()
+        return instability(self.failure, self.stability)
 
     @cached_property
     def _clamped(self) -> tuple[Array, float]:
@@ -247,7 +260,7 @@ class Beliefs(Estimate):
         for state in np.flatnonzero(self._singles[:, site] > -np.inf):
             singles = self._singles.copy()
             singles[np.arange(len(singles)) != state, site] = -np.inf
-            runs.append(self._rerun(singles))
+            runs.append(self._propagation.run(self._settings, History(), self._state, singles))
         logs = np.array([run.log_partition for run in runs])
         if not np.isfinite(logs.max()):
             return np.array(np.inf), np.inf
@@ -263,6 +276,3 @@ class Beliefs(Estimate):
     @property
     def log_partition_error(self) -> float:
         return self._clamped[1] / _CLAMP_SHARE
-
-    def _rerun(self, singles: Array) -> Beliefs:
-        return self._propagation.run(self._settings, History(), self._state, singles)

@@ -17,6 +17,9 @@ from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import Block, Vectors
 from plefka_sym.solvers.mean_field.scheme import Scheme
 
+_CRITICAL = 1.5
+"""At a transition, 1/(1 − stability number) is up to about this many times N^(1/3)."""
+
 
 class Consistency(Scheme):
     """What the two methods share."""
@@ -68,5 +71,5 @@ class Consistency(Scheme):
         A finite matrix's spectrum has no edge to cross. Past a transition its block condenses on
         the top modes instead, and 1/(1 − number), of order N^(1/3) at the transition, grows as N.
         """
-        if not self.model.is_gaussian and 1.5 * (1 - number) * self.model.size ** (1 / 3) < 1:
-            yield "the variance has condensed on a few modes, as it does past a transition"
+        if not self.model.is_gaussian and _CRITICAL * (1 - number) * self.model.size ** (1 / 3) < 1:
+            yield "a few collective modes hold much of the variance, as they do past a transition"

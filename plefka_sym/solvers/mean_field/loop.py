@@ -59,6 +59,11 @@ _PLAIN, _FINISHING = Phase(0, 0, 8), Phase(0, 6, 8)
 _CYCLE = (Phase(0.5, 8, 20), Phase(0.6, 0, 50), Phase(0.8, 12, 30), Phase(0.9, 0, 120))
 _SHORTEST = 1e-6
 """An inadmissible step is halved down to this share, and then given up."""
+_EXPLODED, _MISLED = 1e4, 10
+"""A run returns to its best step once its residual is this many times larger: in any phase, and at
+the end of an accelerated one."""
+_LINEAR = 0.02
+"""Below this residual a step is so nearly linear that it can be extrapolated."""
 _WATCHED = 5  # Residuals, whose decay foretells the further ones.
 _MOST_REMEMBERED = 8_000_000  # Entries of earlier states.
 
@@ -100,7 +105,7 @@ def iterate(
     is_adaptive = settings.damping is None
     phases = itertools.chain(_CYCLE[1:] if calm else [_PLAIN], itertools.cycle(_CYCLE))
     phase = next(phases) if settings.damping is None else Phase(settings.damping, 0, 0)
-    room = max(2, _MOST_REMEMBERED // len(state))
+    room = max(2, _MOST_REMEMBERED // max(len(state), 1))
     recent: deque[Step] = deque(maxlen=1)
     best = step = _finite(scheme, state)
     goal, waited = np.inf, 0
@@ -114,14 +119,13 @@ def iterate(
             break
         best = min(best, step, key=lambda x: x.residual)
         goal, waited = (step.residual / 2, 0) if step.residual < goal else (goal, waited + 1)
-        exploded = step.residual > 1e4 * max(best.residual, 1)
+        exploded = step.residual > _EXPLODED * max(best.residual, 1)
         stalled = is_adaptive and (waited >= phase.patience or exploded)
-        # Close to a point that attracts it, the plain iteration is linear and can be extrapolated.
         is_creeping = (
-            is_adaptive and phase == _PLAIN and waited and step is best and step.residual < 0.02
+            is_adaptive and phase == _PLAIN and waited and step is best and step.residual < _LINEAR
         )
         if stalled or is_creeping:
-            if exploded or (phase.memory and step.residual > 10 * best.residual):
+            if exploded or (phase.memory and step.residual > _MISLED * best.residual):
                 step = best
             phase, goal, waited = next(phases) if stalled else _FINISHING, np.inf, 0
             recent = deque(maxlen=min(phase.memory, room) + 1)
@@ -132,7 +136,19 @@ def iterate(
             if not is_adaptive or phase == _CYCLE[-1]:
                 return Outcome(step, f"no step is admissible: {cause}")
             step, waited = best, phase.patience
-    return Outcome(step, f"the residual is {step.residual:.1e} after {count} iterations")
+    return Outcome(step, unfinished(step.residual, count))
+
+
+def unfinished(residual: float, steps: int) -> str:
+    """Say how a run ended that did not converge."""
+    return f"the residual is {residual:.1e} after {steps} iterations"
+
+
+def instability(failure: str, stability: float) -> tuple[str, ...]:
+    """Say why the end of a run is no stable state, as far as its stability number shows that."""
+    if failure:
+        return (failure,)
+    return (f"the stability number is {stability:.3g}, not below 1",) if stability >= 1 else ()
 
 
 def _remaining(residuals: deque[float]) -> float:

@@ -20,14 +20,16 @@ from plefka_sym.solvers.mean_field.adatap import AdaTap
 from plefka_sym.solvers.mean_field.amp import Amp
 from plefka_sym.solvers.mean_field.bethe import Propagation
 from plefka_sym.solvers.mean_field.loop import Settings
+from plefka_sym.solvers.mean_field.point import Point
 from plefka_sym.solvers.mean_field.scheme import Scheme
-from plefka_sym.solvers.mean_field.search import Point, distinct, search
+from plefka_sym.solvers.mean_field.search import distinct, search
 from plefka_sym.solvers.mean_field.starts import tilts_with_reaction
 from plefka_sym.solvers.mean_field.tap import Tap
 
 _STEPS = 8
 """From a cheaper method's answer, a state and its error take about this many steps' work."""
 _FOR_LOG_Z = OPERATIONS_PER_SECOND
+"""Once the means are accurate, about a second more may go into log Z."""
 _HOPELESS = 0.5
 """Where second order errs by this share of the spread, the series is no longer converging."""
 _LEFT_BY_DRESSING = 0.4

@@ -1,10 +1,9 @@
-"""Starts for the states of a spin model, and whether it has any."""
+"""Starts for the states of a spin model."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from plefka_sym.errors import InputError
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import connected_parts
 from plefka_sym.models.models import Model
@@ -27,34 +26,6 @@ def tilts_with_reaction(scheme: Scheme, means: Array) -> list[Array]:
             tilt + np.array([a, a * m]) for tilt, a, m in zip(tilts, reactions, parts, strict=True)
         ]
     return tilts
-
-
-def check_normalisable(model: Model) -> None:
-    """Raise if the couplings overcome the tails of the priors, so that Z is infinite."""
-    if model.is_inference:
-        return
-    layers, coupling = model.parts(hollow=True)
-    tails = np.concatenate([np.broadcast_to(-x.law.min_precision, x.size) for x in layers])
-    if not (is_open := np.isfinite(tails)).any():
-        return
-    # Exponential tails have no precision of their own, so the prior's spread sets their scale.
-    spread = np.concatenate([layer.spread for layer in layers])
-    root = is_open * np.where(tails > 0, 1 / np.sqrt(tails + (tails == 0)), spread)
-    own = np.where(is_open, tails, 0) + np.concatenate([layer.own[0] for layer in layers])
-
-    def growth(x: Array) -> Array:
-        return np.asarray(root * (model.beta * coupling.times(root * x) - own * root * x))
-
-    top, vector = largest_eigenvalue(growth, len(root), 1e-4)
-    is_one_sided = (tails == 0) & (np.concatenate([layer.centre for layer in layers]) > 0)
-    if is_one_sided.any():  # Only directions within the support count.
-        allowed = (np.where(is_one_sided, np.maximum(x, 0), x) for x in (vector, -vector))
-        top = max(float(x @ growth(x)) for x in allowed)
-    if top > (1e-12 if (tails == 0).any() or not is_open.all() else -1e-12):
-        raise InputError(
-            "this model cannot be normalised: the couplings overcome the tails of the prior, "
-            "so Z is infinite; lower beta or the prior's variance"
-        )
 
 
 def ordered_direction(model: Model) -> tuple[list[Array], float, float]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,26 +14,21 @@ from plefka_sym.evaluation.sums import BUDGET
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import check_invertible
 from plefka_sym.models.interacting import Blocks, Tabled
-from plefka_sym.models.layers import Layer
 from plefka_sym.models.models import Model
-from plefka_sym.series.networks import Vertex, rooted
 from plefka_sym.series.series import Series
-from plefka_sym.series.theory import Theory
-from plefka_sym.sites.laurent import Laurent
-from plefka_sym.sites.named import ISING, family
-from plefka_sym.sites.potts import Potts, Probabilities
-from plefka_sym.sites.scalars import FewValued, Gaussian, Generic
-from plefka_sym.sites.site import Numbers, Site
+from plefka_sym.sites.potts import Probabilities
+from plefka_sym.sites.site import Numbers
 from plefka_sym.sites.spins import Spins
-from plefka_sym.solvers.eigen import largest_eigenvalue
+from plefka_sym.solvers.eigen import LARGEST_DENSE, largest_eigenvalue
 from plefka_sym.solvers.mean_field.probing import collective_mode, probed_doubt
 from plefka_sym.solvers.mean_field.scheme import Doubt, Scheme
 from plefka_sym.solvers.mean_field.search import gap, refined
-from plefka_sym.weights.routes import series_of
+from plefka_sym.solvers.mean_field.tap_response import tilt_response
+from plefka_sym.solvers.mean_field.tap_series import MAX_ORDER, adapted, kept_series, natural_theory
 from plefka_sym.weights.vertex_rule import max_order
 
-MAX_ORDER = 10
-"""A step of this order is over the default budget on as few as 8 densely coupled sites."""
+_SHRUNK = 0.75
+"""Terms that fall more slowly than this leave a remainder of several times the last of them."""
 _SMALL_COST = 3e10
 """The next order gives the error if one step of it costs this little, or thrice this order's."""
 
@@ -56,24 +50,23 @@ class Tap(Scheme):
         budget: float = BUDGET,
     ) -> None:
         super().__init__(model, hollow=True)
-        natural, coupling = _theory(model, self.layers), self.coupling
+        natural, coupling = natural_theory(model, self.layers), self.coupling
         self.is_selection, highest = expansion is not None, min(max_order(natural), MAX_ORDER)
         if expansion is None:
             wanted = whole_number(2 if order is None else order, "the order", 1)
             # The plan names the highest order that fits, so it gets to refuse first.
-            self.phi = _expansion(min(wanted, highest), natural)
+            self.phi = kept_series(min(wanted, highest), natural)
         elif order not in (None, expansion.order):
             raise InputError(
                 f"order={order} disagrees with the expansion's order {expansion.order}"
             )
         else:
-            self.phi = _adapted(expansion, natural)
+            self.phi = adapted(expansion, natural)
             wanted = self.phi.order
         self.order, self.families = wanted, self.phi.theory.families
         table = coupling.interactions if isinstance(coupling, Tabled) else coupling.matrix
-        self.plan = Plan(
-            self.phi, table, budget, 1, self.layers[0].width + isinstance(coupling, Blocks)
-        )
+        components = coupling.q + 1 if isinstance(coupling, Blocks) else 1
+        self.plan = Plan(self.phi, table, budget, 1, components)
         if wanted > self.phi.order:
             raise Unsuitable(
                 f"order {wanted} is too costly to plan; the highest order that fits is {highest}"
@@ -139,7 +132,7 @@ class Tap(Scheme):
         ]
         last = 2 if len(sizes) > 2 else 1
         has_grown = (
-            len(sizes) > 1 and max(sizes[-last:]) > 0.75 * max(sizes[-2 * last : -last]) + 1e-12
+            len(sizes) > 1 and max(sizes[-last:]) > _SHRUNK * max(sizes[-2 * last : -last]) + 1e-12
         )
         return not has_grown and self.second_order_stability(state) < 1
 
@@ -198,7 +191,7 @@ class Tap(Scheme):
         rough = largest_eigenvalue(jacobian, size, 0.05)[0]
         return (
             rough
-            if size <= 40 or abs(rough - 1) > 0.1
+            if size <= LARGEST_DENSE or abs(rough - 1) > 0.1
             else largest_eigenvalue(jacobian, size, 1e-3)[0]
         )
 
@@ -208,8 +201,7 @@ class Tap(Scheme):
 
     def covariance(self, state: Array) -> Array:
         """Return ∂m/∂h, from the exact Hessian of the truncated Φ in the fixed moments."""
-        chosen, sizes = self.families, self.coupling.sizes
-        check_invertible(sum(sizes))
+        check_invertible(sum(self.coupling.sizes))
         if not self.coupling.is_scalar:
             return self._response(state)
         if self.plan.sums.cost(self.plan.recipe(2)) > 10 * BUDGET:
@@ -220,39 +212,9 @@ class Tap(Scheme):
             x.moments(tilt, self._cumulants + 2)
             for x, tilt in zip(self.layers, self.tilts(state), strict=True)
         ]
-        variables = self._numbers(rows)
-        blocks = [(side, b) for b in (1, 2) for side, x in enumerate(chosen) if b <= x.fixed]
-        response: dict[tuple[int, int], Array] = {
-            (p, q): np.zeros((sizes[one[0]], sizes[other[0]]))
-            for p, one in enumerate(blocks)
-            for q, other in enumerate(blocks)
-        }
-        places = defaultdict(list)
-        for place, (side, b) in enumerate(blocks):
-            places[side].append((place, b))
-
-        @cache
-        def derivative(how: str, site: Vertex, *statistics: int) -> Array:
-            return np.zeros(sizes[site.side]) + variables[site.side](  # type: ignore[no-any-return]
-                getattr(chosen[site.side], how)(Laurent([(site.powers, 1)]), *statistics)
-            )
-
-        for (one, other), part in self.plan.sums.parts(self.plan.recipe(2), variables, self.beta):
-            for p, b in places[one.side]:
-                for q, c in places[other.side]:
-                    response[p, q] += (
-                        derivative("slope", one, b)[:, None] * part * derivative("tilt", other, c)
-                    )
-        once = self.plan.recipe(0).derived(lambda x: rooted(x, self.phi.theory.kind))
-        for (*_, site), total in self.plan.sums.parts(once, variables, self.beta):
-            for p, b in places[site.side]:
-                for q, c in places[site.side]:
-                    np.einsum("ii->i", response[p, q])[:] += (
-                        derivative("curvature", site, b, c) * total
-                    )
-        whole = np.block([[response[p, q] for q in range(len(blocks))] for p in range(len(blocks))])
+        slopes = tilt_response(self.plan, self.phi.theory, self._numbers(rows), self.beta)
         v = np.concatenate([x[2] for x in rows])
-        tilted = np.linalg.solve(np.eye(len(whole)) - whole, np.eye(len(whole), len(v)))
+        tilted = np.linalg.solve(np.eye(len(slopes)) - slopes, np.eye(len(slopes), len(v)))
         shown = slice(len(v) - self.model.size, None)
         return np.asarray(v[:, None] * tilted[: len(v)])[shown, shown]
 
@@ -268,61 +230,3 @@ class Tap(Scheme):
         return np.asarray(
             slopes[-size:] @ np.linalg.solve(identity - slopes[:-size], identity[:, size:])
         )
-
-
-def _theory(model: Model, layers: list[Layer]) -> Theory:
-    coupling = model.coupling
-    if isinstance(coupling, Blocks):
-        if coupling.is_constrained:
-            raise Unsuitable(
-                "a hard constraint is an infinite coupling, which has no series; use "
-                "bethe or sample"
-            )
-        return Theory((Potts(1),))
-    bodies = tuple(sorted(coupling.interactions.tables)) if isinstance(coupling, Tabled) else (2,)
-    return Theory(tuple(map(_family, layers)), bodies)
-
-
-def _family(layer: Layer) -> Site:
-    """Choose the family whose weights are simplest, and best conditioned, for a layer's prior."""
-    if layer.is_two_valued:  # In their own variables, all two-valued spins have the same weights.
-        return ISING
-    if layer.is_discrete and layer.law.values is not None and len(layer.law.values) == 3:
-        return family(layer.law.values)
-    return Gaussian(2) if layer.law.is_gaussian else Generic(2)
-
-
-@lru_cache(maxsize=32)
-def _expansion(order: int, theory: Theory) -> Series:
-    return series_of(theory, order)
-
-
-@lru_cache(maxsize=8)
-def _adapted(given: Series, theory: Theory) -> Series:
-    """Weigh a user's diagrams for these priors, and keep the energy term whatever was selected."""
-    natural = theory.families
-    if (given.theory.kind, given.theory.bodies) != (
-        theory.kind,
-        theory.bodies,
-    ) or given.theory.fix in ("nothing", "correlation"):
-        raise InputError(
-            f"this model cannot take a {given.theory.kind} expansion of {given.theory}"
-        )
-    chosen = []
-    for theirs, ours in zip(given.theory.families, natural, strict=True):
-        is_pair = isinstance(theirs, FewValued) and len(theirs.support) == 2
-        if not (
-            (isinstance(theirs, Generic) and not ours.dimension)
-            or theirs.name == ours.name
-            or (is_pair and ours.name == "ising")
-        ):
-            raise InputError(
-                f"{theirs.name} spins do not fit this prior; expand with spins={ours.name!r}"
-            )
-        chosen.append(theirs if theirs.fixed < ours.fixed else ours)
-    if given.order > MAX_ORDER:
-        raise InputError(f"the solver takes expansions up to order {MAX_ORDER}, not {given.order}")
-    diagrams = {term.diagram for term in given}
-    return _expansion(max(given.order, 1), Theory(tuple(chosen), theory.bodies)).select(
-        lambda x: x.order == 1 or x in diagrams
-    )

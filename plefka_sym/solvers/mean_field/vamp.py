@@ -44,6 +44,7 @@ class Vamp(Consistency):
 
     @property
     def cost(self) -> float:
+        """Three products with a matrix of this shape, which wait for memory."""
         return 40.0 * float(np.prod(self.coupling.matrix.shape))
 
     def doubt(self, state: Array) -> Doubt:

@@ -26,17 +26,17 @@ REACH = 33
 """The tables cover this many e-folds of signal-to-noise ratio on each side of 1."""
 
 
-class Table:
+class ChebyshevTable:
     """A function of −REACH ≤ s ≤ REACH, as Chebyshev panels that are filled when first needed."""
 
     def __init__(
-        self, function: Callable[[Array], Array], rows: int, width: int, degree: int, batch: int
+        self, function: Callable[[Array], Array], *, rows: int, width: int, degree: int, batch: int
     ) -> None:
         self._function, self._width, self._batch = function, width, batch
         self._nodes = chebyshev.chebpts1(degree + 1)
         self._fit = np.linalg.inv(chebyshev.chebvander(self._nodes, degree))
-        self._coefficients = np.zeros((degree + 1, rows, 2 * REACH // width))
         self._is_filled = np.zeros(2 * REACH // width, bool)
+        self._coefficients = np.zeros((degree + 1, rows, len(self._is_filled)))
 
     def __call__(self, s: Array, row: int = 0) -> Array:
         place = (np.clip(s, -REACH, REACH) + REACH) / self._width
@@ -62,7 +62,8 @@ class Denoiser:
         self.variance = float(prior.average(0.0)[1])
         if self.variance == 0:
             raise InputError(f"{prior!r} has no variance, so there is nothing to infer")
-        self._table = Table(self._log_mmse, 1, 1, 9, batch=max(64 // (prior.sites or 1), 1))
+        batch = max(64 // (prior.sites or 1), 1)  # Each point takes a quadrature for each site.
+        self._table = ChebyshevTable(self._log_mmse, rows=1, width=1, degree=9, batch=batch)
 
     def precision(self, s: Array) -> Array:
         """Return a."""
@@ -109,7 +110,7 @@ class Observer:
             channel.outcomes(0.0, 1.0)  # raises an error that names the parameter
         self.channel: Any = channel
         self._is_scale_free = isinstance(channel, Absolute | Probit) and channel.variance == 0
-        self._tables: dict[float, Table] = {}
+        self._tables: dict[float, ChebyshevTable] = {}
 
     def noise(self, V: Array, power: Array) -> Array:
         """Return W = 1/r − V with r = E g²: the Gaussian noise that would tell as much about z."""
@@ -136,7 +137,7 @@ class Observer:
             result[levels == level] = self._tables[level](s[levels == level], row)
         return result
 
-    def _table(self, power: float) -> Table:
+    def _table(self, power: float) -> ChebyshevTable:
         """Tabulate log(W/V) and E log Z_out."""
         channel = self.channel
         has_rule = type(channel).outcomes is not Channel.outcomes
@@ -150,7 +151,7 @@ class Observer:
             ratio = np.maximum(kept, 1e-16) / np.maximum(gained, 1e-100)
             return np.array([np.log(ratio), log_evidence])
 
-        return Table(rows, 2, 3, 11, batch=4)
+        return ChebyshevTable(rows, rows=2, width=3, degree=11, batch=4)
 
 
 def _over_outcomes(channel: Channel, power: float, s: Array) -> Array:

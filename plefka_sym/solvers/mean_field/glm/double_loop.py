@@ -22,7 +22,8 @@ from plefka_sym.solvers.mean_field.adatap import squared_correlation_number
 from plefka_sym.solvers.mean_field.glm.inference import Inference
 from plefka_sym.solvers.mean_field.glm.matching import Matching, Quadratic
 from plefka_sym.solvers.mean_field.loop import Step
-from plefka_sym.solvers.mean_field.search import Point, search
+from plefka_sym.solvers.mean_field.point import Point
+from plefka_sym.solvers.mean_field.search import search
 from plefka_sym.solvers.regression.factors import Factors
 
 _SHARES = 0.25 ** np.arange(6)
@@ -59,6 +60,7 @@ class DoubleLoop(Inference):
 
     @property
     def cost(self) -> float:
+        """Some inner steps on matrices of side 2N, and the products of the columns."""
         rows, size = self.coupling.sizes
         return 150.0 * size**3 + 4.0 * rows * size**2
 

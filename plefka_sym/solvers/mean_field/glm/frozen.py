@@ -14,6 +14,8 @@ from plefka_sym.models.layers import Layer, Observations
 
 _PINNING = 1e8
 """A precision, in units of a site's step, so large that it holds the site at one value."""
+_IN_DOUBT = 0.5
+"""The expected number of sites away from their nearest value, below which most likely none is."""
 
 
 def pinned_tilts(
@@ -30,7 +32,7 @@ def pinned_tilts(
     x = np.take_along_axis(values, np.abs(gaps).argmin(axis=1)[:, None], axis=1)
     moves = np.where((logs > -np.inf) & (values != x), values - x, np.inf)
     steps = np.abs(moves).min(axis=1)
-    if np.sum(v / steps**2) > 0.5:
+    if np.sum(v / steps**2) > _IN_DOUBT:
         return None
     inputs = coupling.onto(0, x[:, 0])
     if channel.log_weights(inputs).any():

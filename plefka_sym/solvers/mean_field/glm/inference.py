@@ -31,8 +31,10 @@ _DRIFT_WEIGHT = 1e-4
 """The weight of a learned parameter's relative change, beside its effect on the sites."""
 _SHARPEST = 1e10
 """A precision, in the signal's units, past which the terms of Φ cancel to nothing but rounding."""
-_SHRUNK, _CONTRADICTED = 1e-6, 1e6
-"""Squares that no posterior has: of the signal over its prior's, and of a residual over its own."""
+_SHRUNK = 1e-6
+"""A signal with this share of its prior's mean square has collapsed, and is no posterior."""
+_CONTRADICTED = 1e6
+"""Nor is an estimate that misses an observation by a thousand deviations, the root of this."""
 
 
 class Inference(Scheme):
@@ -128,7 +130,10 @@ class Inference(Scheme):
         return F.T * (v[0] / u[0]) @ F, u[1:], v[1:]
 
     def _entropy(self, layer: int, tilt: Array) -> float:
-        """A sharper tilt only narrows the continuous sites, so take a milder one and add that."""
+        """Evaluate a tilt that is too sharp for the rounding at 1/k of its size.
+
+        Sharpening it again leaves the atoms as they are, and takes ½ log k from each other site.
+        """
         if not layer:
             return super()._entropy(layer, tilt)
         signal, (m, v) = self.layers[1], self.moments(1, tilt)[1:3]
@@ -161,12 +166,13 @@ class Inference(Scheme):
         model, (cavity, tilt) = self.model.fitted(self.layers), self.tilts(state)
         mean, variance = self.reported(state)
         errors = central_limit_errors(model, _seen(tilt, variance))
-        if self.layers[0].law.labels is not None and not self.layers[1].is_discrete:
+        has_free_size = self.layers[0].law.labels is not None and not self.layers[1].is_discrete
+        if has_free_size and self._is_pooled:
             # Labels say little of the signal's size. Taking that as known shifts it by about its
             # relative variance, which the number of effects and the doubtful rows keep down.
             effects = np.sum((mean**2 + variance) / model.units**2)
             rows = np.abs(self.moments(0, cavity)[2]) @ cavity[1] ** 2
-            errors = errors + np.abs(mean) / (1 + effects + rows) * self._is_pooled
+            errors = errors + np.abs(mean) / (1 + effects + rows)
         return Doubt(errors, 0.0)
 
     def probability_error(self, state: Array, errors: Array) -> float | None:

@@ -15,7 +15,10 @@ _PINNED = 1e4
 
 
 def learned_beside_labels(layer: Layer, tilt: Array, first: Layer) -> Layer:
-    """Separable labels want an infinite signal, so one more site keeps its first size."""
+    """Learn a prior as if it had one more site, held at the size that the prior had at first.
+
+    Without that site, labels that a plane separates would make the signal grow for ever.
+    """
     if layer.law.sites or layer.is_discrete:
         return layer.learned(tilt)
     size = np.sqrt(first.law.second_moment)

@@ -22,6 +22,7 @@ _FROZEN = 1e-8
 _MOST_STEPS, _SETTLED = 50, 1e-10
 """The descent stops after so many steps, or once a step promises less than this."""
 _SHARES = 0.5 ** np.arange(30)
+"""Of a step, to be tried in turn. The last is lost in the rounding of log Z."""
 
 
 class Quadratic(NamedTuple):

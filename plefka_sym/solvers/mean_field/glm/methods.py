@@ -63,7 +63,7 @@ class GTap(Inference, Tap):
         return self.order + 2 - self.order % 2  # Its cycles are even.
 
 
-class _Propagation(Inference, Consistency):
+class _Sequential(Inference, Consistency):
     """The channel hears from the prior within the same step, as state evolution assumes."""
 
     def update(self, state: Array) -> Array:
@@ -74,7 +74,7 @@ class _Propagation(Inference, Consistency):
         return self.start(new)
 
 
-class GVamp(_Propagation, Vamp):
+class GVamp(_Sequential, Vamp):
     """Generalised vector approximate message passing (Schniter, Rangan and Fletcher 2016).
 
     It carries its reactions: at low noise H(t) has two branches, which v alone cannot tell apart.
@@ -103,7 +103,7 @@ class GVamp(_Propagation, Vamp):
         return self._feedback_of_two(law, a, v, squares)
 
 
-class GAdaTap(_Propagation, AdaTap):
+class GAdaTap(_Sequential, AdaTap):
     """Expectation propagation, with one variance for each site and each observation."""
 
     coupling: Rectangular
@@ -141,7 +141,10 @@ class GAdaTap(_Propagation, AdaTap):
         return block
 
     def stability(self, state: Array) -> float:
-        """The covariance may be too large to hold, so its λ is a mean row sum, by probes."""
+        """Return 1 − 1/λ, where λ is the mean row sum of the squared correlations.
+
+        That stands for their top eigenvalue, and probes find it without holding the covariance.
+        """
         _, v, _, block = self._matched(self.tilts(state))
         root = np.sqrt(np.maximum(v[1], 1e-100 * v[1].max() or 1))
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(root)))
