@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from plefka_sym.learning.machines import trained
 from plefka_sym.matrices import Array, is_sparse, to_dense
 from plefka_sym.priors.parameters import reals
 from plefka_sym.solvers.regression.classes import Classes
-from plefka_sym.solvers.regression.tables import Effects
+from plefka_sym.solvers.regression.tables import ACCURACY, Effects
 
 __all__ = ["BoltzmannMachine", "Classifier", "Regressor"]
 
@@ -48,32 +49,35 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 def _first_fault(table: Any, name: str) -> str:
     """Name the first cell that is missing or infinite or, in X, a word."""
-    if is_sparse(table):
-        entries = table.tocoo()
-        cells = zip(zip(*entries.coords, strict=True), entries.data, strict=True)
-    else:
-        cells = np.ndenumerate(np.asarray(table, object))  # type: ignore[assignment]
-    for place, cell in cells if table is not None else ():
-        try:
-            is_sound = (name == "y" and isinstance(cell, str)) or np.isfinite(complex(cell))
-        except (TypeError, ValueError):
-            is_sound = False
-        if place and not is_sound:
-            labels = getattr(table, "columns", None)
-            column = (
-                f", column {place[1] if labels is None else labels[place[1]]!r}"
-                if place[1:]
-                else ""
-            )
-            return f"{name} has {cell!s:.40} in row {place[0]}{column}"
+    for place, cell in _cells(table):
+        is_label = name == "y" and isinstance(cell, str)
+        if place and not (is_label or _is_finite(cell)):
+            row, *columns = place
+            labels = (getattr(table, "columns", range(n + 1))[n] for n in columns)
+            column = "".join(f", column {x!r}" for x in labels)
+            return f"{name} has {cell!s:.40} in row {row}{column}"
     return ""
 
 
+def _cells(table: Any) -> Iterable[tuple[tuple[int, ...], Any]]:
+    """Return the place and the content of each cell that is stored."""
+    if is_sparse(table):
+        entries = table.tocoo()
+        return zip(zip(*entries.coords, strict=True), entries.data, strict=True)
+    return np.ndenumerate(np.asarray(table, object))
+
+
+def _is_finite(cell: Any) -> bool:
+    try:
+        return bool(np.isfinite(complex(cell)))
+    except (TypeError, ValueError):
+        return False
+
+
 class _Regression(_Estimator):
-    def __init__(
-        self, accuracy: float = 0.05, seconds: float | None = None, random_state: int | None = 0
-    ) -> None:
-        self.accuracy, self.seconds, self.random_state = accuracy, seconds, random_state
+    accuracy: float | None
+    seconds: float | None
+    random_state: int | None
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -100,14 +104,19 @@ class Regressor(RegressorMixin, _Regression):  # type: ignore[misc]
     Attributes
     ----------
     coef_, coef_std_, inclusion_probability_
-        Each column's posterior mean effect, its standard deviation, and the chance that it is not
-        0.
+        Each effect's posterior mean, its standard deviation, and the chance that it is not 0.
     intercept_, noise_variance_
+        The constant that is added to each prediction, and the variance of y about it.
     leave_one_out_score_
         R², with each row predicted from the others.
     error_, reliable_
         The estimated largest error of an inclusion probability, and whether the accuracy was met.
     """
+
+    def __init__(
+        self, accuracy: float = ACCURACY, seconds: float | None = None, random_state: int | None = 0
+    ) -> None:
+        self.accuracy, self.seconds, self.random_state = accuracy, seconds, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit raw columns, in any units."""
@@ -129,7 +138,18 @@ class Classifier(ClassifierMixin, _Regression):  # type: ignore[misc]
     It has the parameters and attributes of :class:`Regressor`. It fits each pair of classes: row n
     of ``coef_`` is positive for ``pairs_[n, 1]``, and negative for ``pairs_[n, 0]``.
     ``leave_one_out_score_`` is the share of rows that the others classify rightly.
+
+    An ``accuracy`` that is left out is 0.05, but the pairs of more than three classes stop short of
+    it. That saves time and costs the predictions nothing, and ``reliable_`` is then often false.
     """
+
+    def __init__(
+        self,
+        accuracy: float | None = None,
+        seconds: float | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.accuracy, self.seconds, self.random_state = accuracy, seconds, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit raw columns, in any units, to labels of any kind."""

@@ -140,6 +140,15 @@ def test_classes_that_can_be_separated(prior):
     assert np.array_equal(F @ solution.mean > 0, y)
 
 
+def test_separable_classes_with_an_intercept_have_a_finite_optimum(monkeypatch):
+    y = np.arange(60) % 2
+    F = np.random.default_rng(0).normal(size=(60, 4)) + 4 * y[:, None]
+    model = ps.GLM(F, y, priors.Gaussian(0, None), channels.Probit(), intercept=True)
+    variance = ps.solve(model).model.prior.variance
+    monkeypatch.setattr("plefka_sym.solvers.regression.fitting._MOST_STEPS", 1000)
+    assert ps.solve(model).model.prior.variance == pytest.approx(variance, rel=0.01)
+
+
 @pytest.mark.parametrize("channel", [channels.Probit(), channels.Logistic()], ids=repr)
 def test_a_classifier_against_quadrature(channel):
     rng = np.random.default_rng(2)
@@ -234,7 +243,7 @@ def test_leaving_one_out_where_the_fit_interpolates(intercept, method):
 
 
 def test_the_dense_start_alone_is_not_reliable():
-    F = np.random.default_rng(0).normal(size=(30, 1000))
+    F = linked(30, 1000, 0.9, np.random.default_rng(0))
     model = ps.GLM(F, 3 * F[:, 0], GaussBernoulli(), channels.Gaussian())
     short = ps.solve(model, budget=1.5e10)
     assert short.model.prior.density == 1
@@ -301,9 +310,7 @@ def test_one_state_does_not_answer_where_several_columns_are_dependent(table, ro
 def test_swaps_carry_an_effect_between_equal_columns():
     F = np.random.default_rng(0).normal(size=(50, 1)).repeat(6, axis=1)
     model, x = ps.GLM(F, F[:, 0], GaussBernoulli(1e-4), channels.Gaussian(0.01)), np.eye(1, 6)
-    system = Collapsed(Linear(model), x)
-    chain = system.ladders(x.T, [1], [1], 0, 0, system.jumps(x, 0)[0])
-    system.mover(np.random.default_rng(0))(chain, record := system.record(chain, 600), 0)
+    record = Collapsed(Linear(model), x).chains(x, 600, np.random.default_rng(0))
     assert np.mean(record.x[:, 0] != 0, axis=0) == pytest.approx(np.full(6, 1 / 6), abs=0.06)
 
 

@@ -5,16 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from plefka_sym.matrices import Array
+from plefka_sym.solvers.regression.given import Given
 from plefka_sym.solvers.regression.linear import Linear
 
 _WORK, _FEWEST, _MOST = 2e9, 8, 512
-"""The operations to spend on supports, each a QR factorisation, and the bounds on their number."""
+"""The operations to spend on supports, and the bounds on their number."""
+_PER_ENTRY, _OVERHEAD = 10, 10
+"""A support's QR factorisation costs this much an entry and a column, as if it had more columns."""
+_LEAST_SHARE = 1e-14
+"""One less a leverage is all rounding below this."""
 
 
 def support_count(linear: Linear) -> int:
     """Return how many supports are affordable."""
-    free = linear.expected_free + 10
-    return int(np.clip(_WORK / (len(linear.factors.targets) + free) / free**2 / 10, _FEWEST, _MOST))
+    columns = linear.expected_free + _OVERHEAD
+    cost = _PER_ENTRY * (len(linear.factors.targets) + columns) * columns**2
+    return int(np.clip(_WORK / cost, _FEWEST, _MOST))
 
 
 def cavities(linear: Linear, choices: Array, *, are_drawn: bool) -> Array:
@@ -24,28 +30,19 @@ def cavities(linear: Linear, choices: Array, *, are_drawn: bool) -> Array:
     each has its own weight. Without an observation, a support counts less for having predicted it.
     """
     choices, counts = np.unique(choices, axis=0, return_counts=True)
-    logs, gaps, shares = map(np.array, zip(*(_left_out(linear, x) for x in choices), strict=True))
+    precisions, targets, _ = linear.factors
+    parts = (
+        (x.log_weights, x.residuals, x.leverages)
+        for x in Given.batches(linear, linear.whitened(), choices)
+    )
+    logs, residuals, leverages = map(np.concatenate, zip(*parts, strict=True))
+    # The share of a row's precision that its own observation does not account for.
+    shares = np.maximum(1 - leverages - precisions * linear.offset_variance, _LEAST_SHARE)
+    gaps = residuals / shares
     logs = (np.log(counts) if are_drawn else logs)[:, None] + (
         gaps**2 * shares - np.log(shares)
     ) / 2
     p = np.exp(logs - logs.max(axis=0))
     gap = np.average(gaps, 0, p)
     variance = np.average(1 / shares - 1 + (gaps - gap) ** 2, 0, p)
-    precisions, targets, _ = linear.factors
     return np.array([-variance / precisions, targets - gap / np.sqrt(precisions)])
-
-
-def _left_out(linear: Linear, choice: Array) -> tuple[float, Array, Array]:
-    """Return a support's log weight, each row's whitened error, and one less its leverage."""
-    own, F = (np.arange(len(choice)), choice), linear.model.coupling.dense
-    precisions, targets, _ = linear.factors
-    root, free = np.sqrt(precisions), np.flatnonzero(widths := np.sqrt(linear.variances[own]))
-    B = np.column_stack(
-        [F[:, free] * widths[free], np.ones((len(F), linear.model.has_intercept * 1))]
-    )
-    Q, R = np.linalg.qr(np.vstack([root[:, None] * B, np.eye(len(free), B.shape[1])]))
-    r = np.append(root * (targets - F @ linear.means[own]), np.zeros(len(free)))
-    residual = r - Q @ (r @ Q)
-    shares = np.maximum(1 - np.sum(Q[: len(F)] ** 2, axis=1), 1e-14)
-    log = linear.logs[own].sum() - np.log(np.abs(R.diagonal())).sum() - residual @ residual / 2
-    return log, residual[: len(F)] / shares, shares

@@ -12,21 +12,26 @@ from scipy.special import log_softmax, logsumexp
 from plefka_sym.channels import Probit
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import Array, Matrix
-from plefka_sym.solvers.regression.tables import Effects
+from plefka_sym.solvers.regression.tables import ACCURACY, Effects
 
 MOST_CLASSES = 50
 """The pairs of classes grow as the square of their number."""
 _BUDGET, _LEAST_BUDGET = 2e11, 2e10
 """For all the pairs, and for one. Where it is spent, the predictions have long since settled."""
-_PROBIT_SLOPE, _SLOPE_DEVIATION = 1.7, 0.5
-"""The logistic curve that is closest to Φ, and the deviation of the log slope about it a priori."""
+_UNHURRIED_PAIRS, _MOST_SLACK = 3, 4
+"""More pairs share the sampling of this many, down to the accuracy of about the shortest run."""
+_PROBIT_SLOPE = 1.7
+"""That of the logistic curve which is closest to Φ."""
+_SLOPE_SPREAD, _MOST_DEVIATIONS = 1.65, 6
+"""A priori, the slope is log-normal about that. One standard deviation multiplies it by this."""
 
 
 class Classes:
     """Fit n is positive for class ``pairs[n][1]``, and negative for ``pairs[n][0]``.
 
-    A pair's log odds are its z-score times one slope, which the rows' cavities calibrate. The odds
-    against a class are then the sum of those for each of the others (Price et al. 1994).
+    A row's *z-score* in a pair is its mean input over that input's standard deviation. The pair's
+    log odds are the z-score times one slope, which the rows' cavities calibrate. The odds against a
+    class are then the sum of those for each of the others (Price et al. 1994).
     """
 
     def __init__(self, table: Matrix, y: Array, **options: Any) -> None:
@@ -36,9 +41,7 @@ class Classes:
         if len(self.names) > MOST_CLASSES:
             raise InputError(f"y has {len(self.names):,} classes, and the limit is {MOST_CLASSES}")
         self.pairs = np.array([*itertools.combinations(range(len(self.names)), 2)])
-        options["budget"] = max(_BUDGET / len(self.pairs), _LEAST_BUDGET)
-        if options.get("seconds"):
-            options["seconds"] /= len(self.pairs)
+        options = _for_each(len(self.pairs), **options)
         members = [np.isin(labels, pair) for pair in self.pairs]
         self.fits = [
             Effects.of(table[rows], labels[rows] == second, Probit(), **options)
@@ -46,21 +49,24 @@ class Classes:
         ]
         scores = self._scores(table)
         for n, (rows, fit) in enumerate(zip(members, self.fits, strict=True)):
-            scores[rows, n] = fit.left_out.mean / np.sqrt(1 + fit.left_out.variance)
-
-        def loss(log_ratio: float) -> float:
-            logs = self._log_chances(_PROBIT_SLOPE * np.exp(log_ratio) * scores)
-            return (log_ratio / _SLOPE_DEVIATION) ** 2 / 2 - float(
-                logs[range(len(y)), labels].sum()
-            )
-
-        self._slope = _PROBIT_SLOPE * np.exp(minimize_scalar(loss, bounds=(-3, 3)).x)
+            scores[rows, n] = fit.left_out.mean / np.sqrt(fit.noise + fit.left_out.variance)
+        self._slope = self._calibrated(scores, labels)
         self.score = float(np.mean(self._log_chances(self._slope * scores).argmax(1) == labels))
         """The share of rows that the others classify rightly."""
 
     def predict(self, table: Matrix) -> Array:
         """Return each row's probability of each class."""
         return np.exp(self._log_chances(self._slope * self._scores(table)))
+
+    def _calibrated(self, scores: Array, labels: Array) -> float:
+        """Return the likeliest slope, given each row's z-scores from the other rows."""
+
+        def loss(deviations: float) -> float:
+            logs = self._log_chances(_PROBIT_SLOPE * _SLOPE_SPREAD**deviations * scores)
+            return deviations**2 / 2 - float(logs[range(len(labels)), labels].sum())
+
+        best = minimize_scalar(loss, bounds=(-_MOST_DEVIATIONS, _MOST_DEVIATIONS))
+        return float(_PROBIT_SLOPE * _SLOPE_SPREAD**best.x)
 
     def _scores(self, table: Matrix) -> Array:
         return np.column_stack([x.predict(table) / x.deviations(table) for x in self.fits])
@@ -70,3 +76,14 @@ class Classes:
         first, second = self.pairs.T
         against[:, first, second], against[:, second, first] = log_odds, -log_odds
         return np.asarray(log_softmax(-logsumexp(against, axis=2), axis=1))
+
+
+def _for_each(
+    pairs: int, accuracy: float | None, seconds: float | None = None, **options: Any
+) -> dict[str, Any]:
+    """Divide the work among the pairs. An accuracy that is given is pursued in each of them."""
+    if accuracy is None:  # The error falls as the root of the work.
+        slack = np.clip(np.sqrt(pairs / _UNHURRIED_PAIRS), 1, _MOST_SLACK)
+        accuracy, options["slack"] = ACCURACY, slack
+    options["budget"] = max(_BUDGET / pairs, _LEAST_BUDGET)
+    return options | {"accuracy": accuracy, "seconds": seconds and seconds / pairs}

@@ -8,6 +8,8 @@ from plefka_sym.models.glm import GLM
 
 _SECONDS_TO_PROVE = 10
 """It only adds a sentence to an error, which is not worth a longer wait."""
+_INFEASIBLE = 2
+"""The status of ``linprog``."""
 
 
 def contradiction(model: GLM) -> str:
@@ -26,7 +28,9 @@ def contradiction(model: GLM) -> str:
         bounds=(None, None),
         options={"time_limit": _SECONDS_TO_PROVE},
     )
+    if result.status != _INFEASIBLE:
+        return ""
     return (
         ". No signal gives these labels without noise; if labels may be flipped, use the probit "
         "or the logistic channel"
-    ) * bool(result.status == 2)
+    )

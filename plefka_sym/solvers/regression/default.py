@@ -1,8 +1,9 @@
 """The default method on a GLM: the posterior's own means and probabilities.
 
 Mean field answers where the matrix is as its theory assumes. Otherwise the components of the prior
-are summed exactly, or sampled. A model that allows neither gets the best mean-field state, which is
-not reliable if linked columns may hide another.
+are summed exactly, or sampled: near one state if that is enough, and else by ladders of chains. A
+model that allows neither gets the best mean-field state, which is not reliable if linked columns
+may hide another.
 """
 
 from __future__ import annotations
@@ -10,21 +11,23 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from plefka_sym.channels import Gaussian
 from plefka_sym.errors import ConvergenceError, Unsuitable
-from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND, Estimate
 from plefka_sym.solvers.exact.cheapest import exact
 from plefka_sym.solvers.exact.enumeration import Enumeration
 from plefka_sym.solvers.job import Job
+from plefka_sym.solvers.mean_field.glm.methods import GVamp
+from plefka_sym.solvers.mean_field.search import search
+from plefka_sym.solvers.regression.collapsed import Collapsed, Regressed
 from plefka_sym.solvers.regression.factors import LEAST_NOISE
-from plefka_sym.solvers.regression.fitting import MOST_STEPS, Fit
+from plefka_sym.solvers.regression.fitting import Fit
 from plefka_sym.solvers.regression.linear import Linear, is_linear
 from plefka_sym.solvers.regression.linkage import has_linked_columns
 from plefka_sym.solvers.regression.planting import hides_a_state
@@ -33,6 +36,7 @@ from plefka_sym.solvers.regression.suiting import (
     appearance,
     choices,
     has_uneven_columns,
+    is_dilute,
     is_large,
 )
 from plefka_sym.solvers.regression.supports import Supports
@@ -42,6 +46,12 @@ Named = Callable[[GLM, str], Estimate]
 """Runs a mean-field method."""
 _AT_ONCE = OPERATIONS_PER_SECOND
 """An exact sum of this cost is taken without trying anything else."""
+_BY_CHAINS = OPERATIONS_PER_SECOND / 10
+"""About what learning by chains costs on a small table, once the sampler is loaded anyway."""
+_NEARBY = OPERATIONS_PER_SECOND / 2
+"""The most to spend on draws near one state: about what loading the compiled sampler takes."""
+_STEPS_TO_A_STATE = 150
+"""Mean field finds a sharp state in fewer, and may creep towards a broad one for much longer."""
 _TO_IMPROVE = 0.1
 """The share of the budget for sampling, where the assumptions of mean field hold."""
 
@@ -49,8 +59,9 @@ _TO_IMPROVE = 0.1
 def infer(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
     """Return the best estimate within the budget, and why it is that one."""
     with suppress(Unsuitable):
-        if (found := exactly(model, min(job.budget.left, _AT_ONCE))).moments.size:  # It may refuse.
-            return found, "the exact answer is affordable"
+        found = exactly(model, min(job.budget.left, _AT_ONCE))
+        _ = found.moments  # The sum is lazy, and may yet refuse.
+        return found, "the exact answer is affordable"
     found, reason = _weighed(model, job, named) if is_linear(model) else _only_state(model, named)
     if found.method != "exact" and found.relative_error <= job.accuracy and hides_a_state(found):
         found.is_partial = True
@@ -74,10 +85,10 @@ def _weighed(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
         if rival := _with_less_noise(model, found, named):
             return rival, "the noise is too small to sample, and this state has more evidence"
         if not (state and is_sound and state.relative_error < found.relative_error):
-            peaks = not model.observations.is_log_concave
-            return found, "mean field was not shown to be accurate" + (
-                "; the likelihood is not log-concave, so there may be other explanations" * peaks
-            )
+            reason = "mean field was not shown to be accurate"
+            if not model.observations.is_log_concave:
+                reason += "; the likelihood is not log-concave, so there may be other explanations"
+            return found, reason
     return (state, reason) if state else _only_state(model, named)
 
 
@@ -90,7 +101,7 @@ def _only_state(model: GLM, named: Named) -> tuple[Estimate, str]:
         return state, reason
     if has_uneven_columns(model.coupling):
         reason += "; its columns differ in size, and one variance cannot serve them all"
-    elif not has_linked_columns(model.fitted(state.model.layers), state.moments):
+    elif not _has_rival(model, state):
         return state, reason
     elif model.is_log_concave:
         with suppress(Unsuitable, ConvergenceError):
@@ -101,6 +112,11 @@ def _only_state(model: GLM, named: Named) -> tuple[Estimate, str]:
         reason += "; linked columns may have other explanations, which it cannot weigh"
     state.is_partial = True
     return state, reason
+
+
+def _has_rival(model: GLM, state: Estimate) -> bool:
+    """Whether linked columns may explain a state's effects in another way."""
+    return has_linked_columns(model.fitted(state.model.layers), state.moments)
 
 
 def _with_less_noise(model: GLM, found: Estimate, named: Named) -> Estimate | None:
@@ -128,14 +144,15 @@ def exactly(model: GLM, budget: float) -> Estimate:
 def regress(model: GLM, job: Job, named: Named | None, state: Estimate | None = None) -> Estimate:
     """Fit the parameters from each start, and finish the one of the highest evidence.
 
-    Without ``named`` the answer is sampled, whatever else it might cost.
+    Without ``named`` the answer is sampled, whatever else it might cost. ``state`` is that of mean
+    field, if it has run.
     """
     runs: list[tuple[Estimate, Iterator[Estimate]]] = []
     fits = [*Fit.each(model)]
     for fit in fits:
         with suppress(Unsuitable, StopIteration):
             rival = max((_merit(x) for x, _ in runs), default=-np.inf)
-            run = _estimates(fit, job, named, state, rival)
+            run = _Start(model, fit, job, named, state).estimates(rival)
             runs.append((next(run), run))
     if not runs:
         raise Unsuitable(
@@ -154,58 +171,77 @@ def _merit(found: Estimate) -> float:
     return found.log_partition + 2 * found.log_partition_error
 
 
-def _estimates(
-    fit: Fit, job: Job, named: Named | None, state: Estimate | None, rival: float
-) -> Iterator[Estimate]:
-    """Yield ever better estimates from one start."""
-    model, cost = fit.linear.model, Supports(fit.linear).cost
-    if fit.is_needed and cost * MOST_STEPS / 2 <= _AT_ONCE:
-        fit.exactly(job, rival)
-    elif fit.is_needed and model.is_gaussian and named:  # VAMP is exact but for the variances.
-        yield (point := named(model, "vamp"))
-        assert isinstance(point.model, GLM)
-        fit.linear = Linear(point.model)
-    elif fit.is_needed and model.prior.is_gaussian:
-        fit.exactly(job, rival)
-    elif fit.is_needed:
-        fit.by_sampling(job)
-    linear, found = fit.linear, Supports(fit.linear)
-    is_exact = model.channel.is_gaussian or model.prior.is_gaussian
-    if (
-        named
-        and is_exact
-        and found.cost <= (job.budget.left if model.prior.is_gaussian else _AT_ONCE)
-    ):
-        job.budget.spend(found.cost)
-        yield found
-        return
-    starts = fit.starts
-    if state and not state.failure and not fit.is_needed:
-        mean, variance = state.moments
-        starts = np.where((mean - linear.likeliest) ** 2 > variance, mean, linear.likeliest)[None]
-    yield from _sampled(linear, starts, job, found if named and is_exact else None)
+@dataclass
+class _Start:
+    """One start of :func:`regress`. Some of its ladders begin in any mean-field ``state``."""
 
+    model: GLM
+    fit: Fit
+    job: Job
+    named: Named | None
+    state: Estimate | None
 
-def _sampled(linear: Linear, starts: Array, job: Job, exact: Supports | None) -> Iterator[Estimate]:
-    """Sample until that is accurate, or an exact sum would be sooner."""
-    signal = np.mean(linear.columns[:, -1] ** 2) * len(linear.columns) / len(linear.factors.targets)
-    is_possible = linear.can_sample(starts, job.budget.left)
-    needed = 0.0 if is_possible and signal * LEAST_NOISE < 2 else np.inf
-    if not needed:
-        from plefka_sym.solvers.regression.collapsed import Collapsed, Regressed
+    def estimates(self, rival: float) -> Iterator[Estimate]:
+        """Yield ever better estimates. ``rival`` is the log evidence to beat."""
+        fit, model, near = self.fit, self.fit.linear.model, None
+        if fit.exact_cost <= (_AT_ONCE if self._is_summed else _BY_CHAINS):
+            fit.exactly(self.job, rival)
+        elif fit.is_needed and model.is_gaussian and self.named:
+            yield (state := self.named(model, "vamp"))  # It is exact but for the variances.
+            fit.adopt(state)
+        elif model.prior.is_gaussian:
+            fit.exactly(self.job, rival)
+        elif not (near := self._nearby()) and fit.is_needed:
+            fit.by_chains(self.job)
+        exact = Supports(fit.linear) if self.named and self._is_summed else None
+        if exact and exact.cost <= (self.job.budget.left if model.prior.is_gaussian else _AT_ONCE):
+            self.job.budget.spend(exact.cost)
+            yield exact
+        else:
+            yield from [near] if near else self._tempered(exact)
 
-        for sampled, needed in estimates(
-            Collapsed(linear, starts),
-            Regressed,
-            starts[:1],
-            job,
-            lambda x: max(x.spread_of_ladders),
-        ):
-            yield sampled
-            if exact and exact.cost <= min(needed, job.budget.left):
-                break
-    if exact and exact.cost <= min(needed, job.budget.left):
-        yield exact
+    @property
+    def _is_summed(self) -> bool:
+        """Whether the sum over supports is an answer. Otherwise draws must correct the factors."""
+        model = self.fit.linear.model
+        return bool(model.channel.is_gaussian or model.prior.is_gaussian)
+
+    def _nearby(self) -> Estimate | None:
+        """Return an accurate sample near the mean-field state, if one comes before chains could."""
+        model, linear = self.model, self.fit.linear
+        if not (self.named and model.channel.is_gaussian and linear.is_sparse) or linear.has_tails:
+            return None
+        is_random = appearance(model.coupling).is_independent and not is_dilute(model.coupling)
+        if not is_random or has_linked_columns(model):
+            return None
+        steps = min(self.job.settings.max_iterations, _STEPS_TO_A_STATE)
+        settings = replace(self.job.settings, max_iterations=steps)
+        with suppress(ConvergenceError, Unsuitable):
+            state = self.state = self.state or search(GVamp(model), settings, self.job.history)
+            if not (state.failure or state.is_partial or _has_rival(model, state)):
+                return self.fit.near(state, self.job, min(_NEARBY, self.job.budget.left))
+        return None
+
+    def _tempered(self, exact: Supports | None) -> Iterator[Estimate]:
+        """Run ladders until they are accurate, or an exact sum would be sooner."""
+        linear, starts, job = self.fit.linear, self.fit.starts, self.job
+        if self.state and not self.state.failure and not self.fit.is_needed:
+            (mean, variance), usual = self.state.moments, linear.likeliest
+            starts = np.where((mean - usual) ** 2 > variance, mean, usual)[None]
+        needed = np.inf
+
+        def is_sooner() -> bool:
+            return exact is not None and exact.cost <= min(needed, job.budget.left)
+
+        if linear.can_sample(starts, job.budget.left) and linear.has_enough_noise:
+            system = Collapsed(linear, starts)
+            run = estimates(system, Regressed, starts[:1], job, lambda x: max(x.sampling_errors))
+            for sampled, needed in run:  # noqa: B007
+                yield sampled
+                if is_sooner():
+                    break
+        if exact and is_sooner():
+            yield exact
 
 
 def _by_mean_field(model: GLM, named: Named) -> tuple[Estimate, str]:
@@ -214,9 +250,8 @@ def _by_mean_field(model: GLM, named: Named) -> tuple[Estimate, str]:
     for method, reason in choices(model):
         with suppress(Unsuitable, ConvergenceError):
             if not (source := named(model, method)).failure:
-                return source, ", and ".join(
-                    [*(f"{x.method} did not converge" for x in failures), reason]
-                )
+                tried = (f"{x.method} did not converge" for x in failures)
+                return source, ", and ".join([*tried, reason])
             failures.append(source)
     if not failures:
         source = named(model, "amp")

@@ -11,6 +11,8 @@ from plefka_sym.models.layers import Observations
 
 _FLATTEST = 1e-6
 """A factor's least precision, over the greatest. Below it, its target would be out of all scale."""
+_SHARPEST = 1e-6
+"""A row's least variance, over its cavity's. A hard channel could narrow it to nothing."""
 _REFITS = 40
 """Rounds of matching the rows' factors; a Gaussian channel needs only one."""
 LEAST_NOISE = 1e-9
@@ -32,7 +34,7 @@ class Factors(NamedTuple):
             noise = layer.law.parameters["variance"] or LEAST_NOISE * (np.mean(y * y) or 1)
             return cls(np.full(len(y), 1 / noise), y, -len(y) * np.log(2 * np.pi * noise) / 2)
         log_z, g, minus_r = layer.law.tilted(y, omega, V)
-        precisions = -minus_r / np.maximum(1 + V * minus_r, 1e-6)
+        precisions = -minus_r / np.maximum(1 + V * minus_r, _SHARPEST)
         precisions = np.maximum(precisions, _FLATTEST * np.abs(precisions).max() + 1e-100)
         pulls = precisions * omega + g * (1 + V * precisions)
         if old is not None:
@@ -41,6 +43,10 @@ class Factors(NamedTuple):
         targets, stiffness = pulls / precisions, 1 + V * precisions
         own = np.log(stiffness) + precisions * (targets - omega) ** 2 / stiffness
         return cls(precisions, targets, float(np.sum(log_z + own / 2)))
+
+    def stretched(self, size: float) -> Factors:
+        """Return the same weight on inputs that are so many times as large."""
+        return Factors(self.precisions / size**2, self.targets * size, self.log_scale)
 
     def cavity(self, mean: Array, variance: Array, least: float) -> Array:
         """Take each row's factor out of the posterior moments of its Fx, as a tilt (−V, ω).

@@ -1,12 +1,12 @@
 """Learning a GLM's parameters by expectation-maximisation, and fitting its channel's factors.
 
-A weak hyperprior keeps the optimum finite. It is one more site, spread evenly over the prior's
-components at the size that makes Fx as large as y. Unless y is labels, which may be separable, its
-Gaussian parts count for a hundredth. A learned noise is at least 10⁻⁹ of the variance of y.
+A weak *hyperprior*, which is a prior on the parameters, keeps the optimum finite. It acts as one
+more site, spread evenly over the prior's components at the size that makes Fx as large as y.
 """
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,40 +15,56 @@ from plefka_sym.errors import Unsuitable
 from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.priors.composite import Composite
+from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.job import Job
+from plefka_sym.solvers.regression.collapsed import Collapsed
 from plefka_sym.solvers.regression.factors import LEAST_NOISE, Factors
 from plefka_sym.solvers.regression.linear import Linear, component_table
+from plefka_sym.solvers.regression.nearby import Nearby, draw_cost
 from plefka_sym.solvers.regression.supports import Supports
 from plefka_sym.solvers.sampling.costs import LADDERS
 
+_FAINT = 0.01
+"""The weight of the hyperprior's Gaussian parts, unless y is labels, which may be separable."""
 _LEAST_CAVITY = 0.02
 """The least share of the precision of a row's Fx that a few samples can tell from none."""
-MOST_STEPS = 200
+_MOST_STEPS = 200
 """Of a fit by exact sums, each of which goes over all the supports."""
-_SETTLED = 1e-4
-"""A change in the log evidence."""
-_WATCHED = 10
-"""Steps in which that change must have fallen, before it bounds the further ones."""
-_SWEEPS = (*[2] * 50, *[4] * 8, 16, 16)
-"""In each step of learning from samples: few while the parameters travel, and then many."""
+_LEARNED, _FITTED = 1e-4, 1e-8
+"""The change in the log evidence that ends such a fit: of parameters, and of the factors alone."""
+_WATCHED = 6
+"""Steps in which that change must have fallen, before its decay foretells the further ones."""
+_SWEEPS = (*[2] * 25, *[4] * 4, 16)
+"""In each step of learning from chains: few while the parameters travel, and then many."""
+_REPEATS = 2
+"""Each of those steps is taken this often, unless y is labels, whose steps are lengthened."""
+_FIRST_DRAWS, _FEWEST_DRAWS = 64, 512
+"""Near a state, the draws double in each step. The steps before the fewest only learn."""
+_LAG, _LONGEST_STRETCH = 5, 0.3
+"""The steps in which the factors follow a change of size, and the most that its log may change."""
 
 
 class Fit:
-    """One start's way to a model whose parameters all have values."""
+    """One start's way to a model whose parameters all have values.
+
+    Attributes
+    ----------
+    linear : Linear
+        The model so far.
+    starts : ndarray
+        Configurations that are typical of its posterior, if that was sampled.
+    """
 
     def __init__(self, model: GLM, prior: Composite, reference: Composite) -> None:
         self._size = float(np.mean(model.centred_y**2)) or 1.0
-        self._pseudo = np.array(component_table(reference, model.size)).swapaxes(1, 2)[:, :, None]
-        channel = (
-            model.channel.with_noise(self._size / 2) if model.channel.unknown else model.channel
-        )
+        self._hyperprior = _hyperprior(model, prior, reference)
+        channel = model.channel
+        channel = channel.with_noise(self._size / 2) if channel.unknown else channel
         model = model.replace(prior=prior, channel=channel)
         V = model.coupling.squares_onto(0, np.full(model.size, model.prior.second_moment))
-        self.linear = Linear(
-            model, Factors.matching(model.observations, np.array([-V, model.observations.own[1]]))
-        )
+        cavity = np.array([-V, model.observations.own[1]])
+        self.linear = Linear(model, Factors.matching(model.observations, cavity))
         self.starts = self.linear.likeliest[None]
-        """Configurations that are typical of the posterior, if it was sampled."""
 
     @classmethod
     def each(cls, model: GLM) -> Iterator[Fit]:
@@ -65,53 +81,125 @@ class Fit:
         model = self.linear.model
         return bool(model.prior.learned or model.channel.learned or not model.channel.is_gaussian)
 
+    @property
+    def exact_cost(self) -> float:
+        """The usual work of a fit by exact sums, or of one sum if there is nothing to fit."""
+        return Supports(self.linear).cost * (_MOST_STEPS / 2 if self.is_needed else 1)
+
+    def adopt(self, state: Estimate) -> None:
+        """Take the parameters that mean field has learned."""
+        assert isinstance(state.model, GLM)
+        self.linear = Linear(state.model)
+
     def exactly(self, job: Job, rival: float) -> None:
         """Iterate with exact sums, while the log evidence may yet reach another start's."""
-        last, is_learning = np.inf, self.linear.model.prior.learned
+        settled, last = _LEARNED if self.linear.model.prior.learned else _FITTED, np.inf
         changes: list[float] = []
-        for left in reversed(range(MOST_STEPS)):
+        for left in reversed(range(_MOST_STEPS * self.is_needed)):
             found = Supports(self.linear)
             job.budget.spend(found.cost)
-            job.history.record(change := abs(found.log_partition - last), found.moments)
-            if change < _SETTLED * (1 if is_learning else 1e-4) or job.budget.left < found.cost:
-                return
-            last, changes = found.log_partition, [*changes[1 - _WATCHED :], change]
-            # Steps that keep shrinking cannot gain more than this.
-            is_slowing = len(changes) == _WATCHED and all(np.diff(changes) < 0)
-            if is_slowing and last + left * change < rival:
+            changes.append(abs(found.log_partition - last))
+            job.history.record(changes[-1], found.moments)
+            last = found.log_partition
+            is_hopeless = last + _most_gain(changes, left) < rival
+            if changes[-1] < settled or is_hopeless or job.budget.left < found.cost:
                 return
             self._step(found.by_component()[:, :, None], *found.input_moments())
 
-    def by_sampling(self, job: Job) -> None:
+    def by_chains(self, job: Job) -> None:
         """Iterate with a few sweeps of some chains."""
-        from plefka_sym.solvers.regression.collapsed import Collapsed
-
-        x = self.starts.repeat(LADDERS, axis=0)
-        for sweeps in _SWEEPS:
+        x, labels = self.starts.repeat(LADDERS, axis=0), self.linear.model.channel.labels
+        for sweeps in np.repeat(_SWEEPS, _REPEATS if labels is None else 1):
             if not self.linear.can_sample(x, job.budget.left):
                 raise Unsuitable("too many effects are not zero for the budget to sample them")
             system = Collapsed(self.linear, x)
-            chains = system.ladders(x.T, [1], [1], 0, 0, system.jumps(x, 0)[0])
-            system.mover(job.rng)(chains, record := system.record(chains, sweeps), 0)
+            record = system.chains(x, sweeps, job.rng)
             job.budget.spend(sweeps * LADDERS * (system.sweep_cost + system.measuring_cost))
-            draws, x = record.x.reshape(-1, x.shape[1]), record.x[-1]
-            root = (draws - (mean := draws.mean(axis=0))) / np.sqrt(len(draws))
-            posterior = system.by_component(record.fields.reshape(len(draws), -1))
-            self._step(posterior, *self.linear.input_moments(mean, root))
+            self._learn(system, np.concatenate(record.x), np.concatenate(record.fields))
+            x = record.x[-1]
         self.starts = x
+
+    def near(self, state: Estimate, job: Job, most: float) -> Nearby | None:
+        """Iterate with draws near a mean-field state, and return a sample if it is accurate.
+
+        Otherwise nothing has changed, and the work was at ``most`` this much.
+        """
+        (fit := copy.copy(self)).adopt(state)
+        proposal = fit.linear.model.prior.by_component(*state.tilts[1])[0].T
+        cost, count = draw_cost(fit.linear, proposal), _FIRST_DRAWS
+        while 2 * max(count, _FEWEST_DRAWS) * cost <= most:
+            found = Nearby(fit.linear, proposal, count, job.rng)
+            job.budget.spend(count * cost)
+            if count >= _FEWEST_DRAWS:
+                job.history.record(found.relative_error, found.moments)
+                if not found.is_promising(job.accuracy):
+                    break
+                if found.relative_error <= job.accuracy:
+                    self.linear = fit.linear
+                    return found
+            elif fit.is_needed:
+                fit._learn(found.system, *found.resampled)
+            proposal, count = found.probabilities, 2 * count
+        return None
+
+    def _learn(self, system: Collapsed, x: Array, fields: Array) -> None:
+        """Take a step from some draws, and the fields that they were drawn in."""
+        self._step(system.by_component(fields), *self.linear.input_moments(x.mean(axis=0), x))
 
     def _step(self, posterior: Array, mean: Array, variance: Array) -> None:
         """Learn from the sites' (3, components, samples, sites), and from the inputs' moments."""
         old, model = self.linear, self.linear.model
-        prior, channel = model.prior, model.channel
+        prior, channel, factors = model.prior, model.channel, old.factors
+        cavity = factors.cavity(mean, variance, _LEAST_CAVITY)
         if prior.learned:
-            is_used = old.weights.T[:, None] > 0
-            counts = np.where((channel.labels is None) & (self._pseudo[2] > 0), 0.01, 1)
-            self._pseudo[0] = is_used / is_used.sum() * posterior.shape[2] * counts
-            prior = prior.fitted(np.concatenate([posterior, self._pseudo], axis=2))
+            extra = self._hyperprior.copy()
+            extra[0] *= posterior.shape[2]
+            posterior = np.concatenate([posterior, extra], axis=2)
+            if channel.labels is None:
+                prior = prior.fitted(posterior)
+            else:
+                prior, stretch = _fitted_to_labels(old, posterior, cavity)
+                factors, cavity = factors.stretched(stretch), cavity * [[stretch**2], [stretch]]
         if channel.learned:
             squares = np.mean((model.y - mean) ** 2 + variance)
             channel = channel.with_noise(squares + LEAST_NOISE * self._size)
         model = model.replace(prior=prior, channel=channel)
-        cavity = old.factors.cavity(mean, variance, _LEAST_CAVITY)
-        self.linear = Linear(model, Factors.matching(model.observations, cavity, old.factors), old)
+        self.linear = Linear(model, Factors.matching(model.observations, cavity, factors), old)
+
+
+def _hyperprior(model: GLM, prior: Composite, reference: Composite) -> Array:
+    """Return the hyperprior as one more sample of the sites' (3, components, 1, sites)."""
+    rows = np.array(component_table(reference, model.size)).swapaxes(1, 2)
+    is_used = component_table(prior, model.size)[0].T > 0
+    is_faint = (model.channel.labels is None) & (rows[2] > 0)
+    rows[0] = is_used / is_used.sum() * np.where(is_faint, _FAINT, 1)
+    return rows[:, :, None]
+
+
+def _fitted_to_labels(linear: Linear, posterior: Array, cavity: Array) -> tuple[Composite, float]:
+    """Return the next prior, and by what factor it is wider than a plain step would make it.
+
+    Only the few rows near the border of the classes tell the signal's size, so plain steps in it
+    creep. They are lengthened by what the effects would tell of it, over what those rows do.
+    """
+    model, effects, precisions = linear.model, linear.expected_free, linear.factors.precisions
+
+    def fitted(size: float) -> Composite:
+        return model.prior.fitted((posterior.T * [1, size, size**2]).T)  # type: ignore[no-any-return]
+
+    # An intercept counts as one more effect. Under a flat prior that did not widen with them, the
+    # evidence of separable labels would grow with their size for ever.
+    size = np.sqrt(1 - model.has_intercept / (effects + 2))
+    old, new = (x.components[2].max() for x in (model.prior, fitted(size)))
+    told = 1 + cavity[1] ** 2 @ (precisions / (1 - cavity[0] * precisions))
+    step = _LAG * np.log(new / old) * effects / told if old and new else 0
+    stretch = float(np.exp(np.clip(step, -_LONGEST_STRETCH, _LONGEST_STRETCH)))
+    return fitted(size * stretch), stretch
+
+
+def _most_gain(changes: list[float], left: int) -> float:
+    """Bound the sum of some further changes by twice their geometric series, if they do shrink."""
+    recent = changes[1:][-_WATCHED:]
+    if len(recent) < _WATCHED or not all(np.diff(recent) < 0):
+        return np.inf
+    return recent[-1] * min(left, 2 / (1 - recent[-1] / recent[-2]))

@@ -14,20 +14,19 @@ from typing import NamedTuple
 import numpy as np
 
 from plefka_sym.matrices import Array
-from plefka_sym.solvers.regression.linear import MOST_SWAPS
-from plefka_sym.solvers.sampling.kernel import (
-    IDLE_PERIOD,
-    Ladders,
-    Random,
-    Record,
-    compiled,
-    draw_piece,
-    exchange,
-    log_mass,
-)
+from plefka_sym.solvers.regression.linear import MOST_SWAPS, Linear
+from plefka_sym.solvers.sampling.kernel import Random, compiled, draw_piece, exchange, log_mass
+from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders, Record
 
 _GREATEST_FALL = 1e6
 """In the log weight, over one sweep. No true draw comes near it."""
+_NEGLIGIBLE = 30
+"""A log weight this far below the highest is not worth an exponential."""
+_AT_AN_ATOM, _NEVER = 5e3, -1e300
+"""Log densities above and below any Gaussian's, which are finite so that they can be subtracted."""
+_ROUNDING = 1e-13
+"""Each column's square grows by this share, so that rounding cannot make the others explain more
+than all of it."""
 
 
 class Arrays(NamedTuple):
@@ -44,6 +43,17 @@ class Arrays(NamedTuple):
     off: Array
     """Each site's likeliest atom, or −1."""
 
+    @classmethod
+    def of(cls, linear: Linear) -> Arrays:
+        """Copy a model's tables, in the one layout for which the kernel is compiled."""
+        atoms = np.where(linear.variances > 0, -np.inf, linear.logs)
+        off = np.where(atoms.max(axis=1) > -np.inf, atoms.argmax(axis=1), -1)
+        gram, sides = linear.gram.copy(), linear.model.prior.sides
+        np.fill_diagonal(gram, gram.diagonal() * (1 + _ROUNDING))
+        widths = linear.variances * (sides == 0)
+        tables = gram, linear.columns.T, linear.logs, linear.means, widths, sides, off
+        return cls._make(np.require(x, requirements=("C", "W")) for x in tables)
+
 
 class Tableau(NamedTuple):
     """One replica's posterior, given its sites' components."""
@@ -54,12 +64,14 @@ class Tableau(NamedTuple):
     places: Array
     """Each site's row, or −1."""
     chosen: Array
+    """Each site's component."""
     mean: Array
     precision: Array
     """For a held site, that of its cavity."""
     force: Array
     """For a held site, the slope of the log weight."""
     room: Array
+    """Scratch space."""
 
 
 def advance(s: Arrays, ladders: Ladders, record: Record, start: int, rng: Random) -> None:
@@ -70,16 +82,8 @@ def advance(s: Arrays, ladders: Ladders, record: Record, start: int, rng: Random
     room = np.empty(max(s.logs.size + s.logs.shape[1], s.columns.shape[1]))
     # The pages of rows that are never used are never touched.
     tableau = Tableau(np.empty((size, size)), free, places, chosen, mean, precision, force, room)
-    _advance(
-        s,
-        ladders,
-        record,
-        start,
-        rng,
-        tableau,
-        np.zeros(lanes + 2 * ladders.width),
-        np.zeros(lanes, np.int8),
-    )
+    row, marks = np.zeros(lanes + 2 * ladders.width), np.zeros(lanes, np.int8)
+    _advance(s, ladders, record, start, rng, tableau, row, marks)
 
 
 @compiled
@@ -93,6 +97,7 @@ def _advance(
     room: Array,
     marks: Array,
 ) -> None:
+    """Run the rounds, with the lanes taking turns at one tableau."""
     size = len(ladders.x)
     for done in range(len(record.x) * ladders.stride):
         first = ladders.first_active if (start + done) % IDLE_PERIOD else 0
@@ -132,7 +137,7 @@ def _pick(logs: Array, rng: Random) -> int:
     for log in logs:
         top = max(top, log)
     for n in range(len(logs)):
-        total += math.exp(logs[n] - top) if logs[n] - top > -30 else 0.0
+        total += math.exp(logs[n] - top) if logs[n] - top > -_NEGLIGIBLE else 0.0
         logs[n] = total
     mark, n = total * rng.random(), 0
     while logs[n] <= mark and n + 1 < len(logs):
@@ -153,6 +158,17 @@ def _weigh(s: Arrays, j: int, k: int, a: float, b: float) -> float:
 
 
 @compiled
+def _log_height(s: Arrays, j: int, k: int, value: float) -> float:
+    """Return a component's log density at a value, as far as it tells the components apart."""
+    gap, variance = value - s.means[j, k], s.variances[j, k]
+    if s.sides[k]:  # No two tails share a side.
+        return 0.0 if s.sides[k] * value >= 0 else _NEVER
+    if variance:
+        return float(-(gap * gap / variance + math.log(variance)) / 2)
+    return _NEVER if gap else _AT_AN_ATOM
+
+
+@compiled
 def _lay_out(s: Arrays, w: Tableau, x: Array, t: float, rng: Random) -> None:
     """Draw the components that some values came from, and build their tableau afresh."""
     size, logs = len(x), w.room[: s.logs.shape[1]]
@@ -167,18 +183,7 @@ def _lay_out(s: Arrays, w: Tableau, x: Array, t: float, rng: Random) -> None:
         k = s.off[j]
         if k < 0 or x[j] != s.means[j, k]:
             for k in range(len(logs)):
-                gap, variance = x[j] - s.means[j, k], s.variances[j, k]
-                # An atom outweighs any density at its own value, and is next to nothing elsewhere.
-                height = (
-                    gap * gap / variance + math.log(variance)
-                    if variance
-                    else 1e300
-                    if gap
-                    else -1e4
-                )
-                if s.sides[k]:  # No two tails share a side.
-                    height = 0.0 if s.sides[k] * x[j] >= 0 else 1e300
-                logs[k] = s.logs[j, k] - height / 2
+                logs[k] = s.logs[j, k] + _log_height(s, j, k, x[j])
             k = _pick(logs, rng)
         _give(s, w, j, k, t, rng)
 

@@ -16,7 +16,7 @@ from plefka_sym.channels.binary import Classifier
 from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.priors.composite import Composite
-from plefka_sym.solvers.regression.factors import Factors
+from plefka_sym.solvers.regression.factors import LEAST_NOISE, Factors
 from plefka_sym.solvers.sampling.running import FEWEST_SWEEPS
 
 MOST_ENTRIES = 1e8
@@ -26,7 +26,9 @@ MOST_SWAPS = 4
 _DEGREES = 4
 """Of Student's law, for an intercept. With few rows in a class, its posterior has a long tail."""
 _STUDENT = math.lgamma(_DEGREES / 2) - math.lgamma((_DEGREES + 1) / 2) + math.log(_DEGREES / 2) / 2
-_PER_COMPONENT, _PER_ENTRY, _PER_SWEEP = 600, 12, 2e4  # In operations of a matrix product.
+"""The log of the normal density at 0, over Student's."""
+_PER_COMPONENT, _PER_ENTRY, _PER_SWEEP = 600, 12, 2e4
+"""The operations of a matrix product: to weigh a component, to update an entry, and to start."""
 
 
 def component_table(prior: Composite, size: int) -> Array:
@@ -50,6 +52,14 @@ class Linear:
     """The posterior P(x) exp(−|Bx − r|²/2), where ``columns`` is B with r beside it.
 
     An intercept has a flat prior, so it is integrated out by centring under the factors' weights.
+    ``like`` is the same model with other parameters, whose factorisation may serve again.
+
+    Attributes
+    ----------
+    weights, logs, means, variances : ndarray
+        The prior's components, with a row for each site. ``logs`` are those of the weights.
+    has_tails : bool
+        Whether a component is exponential, and so cannot be integrated out.
     """
 
     def __init__(self, model: GLM, factors: Factors | None = None, like: Linear | None = None):
@@ -73,12 +83,21 @@ class Linear:
         shares = self.model.has_intercept * precisions / precisions.sum()
         return np.append(shares @ self.model.coupling.dense, shares @ targets)
 
+    def centred(self) -> Array:
+        """Return F, less its ``centres``."""
+        return np.asarray(self.model.coupling.dense - self.centres[:-1])
+
+    def whitened(self) -> Array:
+        """Return B and r with a row for each observation, in units of its factor's width."""
+        precisions, targets, _ = self.factors
+        rows = np.column_stack([self.centred(), targets - self.centres[-1]])
+        rows *= np.sqrt(precisions)[:, None]
+        return np.asarray(rows)
+
     @cached_property
     def columns(self) -> Array:
         """B and r, in no more rows than they have columns."""
-        precisions, targets, _ = self.factors
-        rows = np.column_stack([self.model.coupling.dense, targets]) - self.centres
-        rows *= np.sqrt(precisions)[:, None]
+        rows = self.whitened()
         return np.asarray(np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows)
 
     @cached_property
@@ -87,14 +106,35 @@ class Linear:
         return np.asarray(self.columns.T @ self.columns)
 
     @property
+    def heaviest(self) -> tuple[Array, Array]:
+        """The index, in the prior's tables, of each site's heaviest component."""
+        return np.arange(len(self.weights)), self.weights.argmax(axis=1)
+
+    @property
     def likeliest(self) -> Array:
-        """The mean of each site's heaviest component."""
-        return np.asarray(self.means[np.arange(len(self.means)), self.weights.argmax(axis=1)])
+        """The mean of that component."""
+        return np.asarray(self.means[self.heaviest])
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether that component is an atom, at every site."""
+        return not self.variances[self.heaviest].any()
 
     @property
     def expected_free(self) -> float:
         """How many sites the prior expects to have a continuous component."""
         return float(np.sum(self.weights * (self.variances > 0)))
+
+    def choices(self, probabilities: Array, count: int, rng: np.random.Generator) -> Array:
+        """Draw some rows of components, each site's on its own from its row of probabilities."""
+        bounds = np.cumsum(probabilities[:, :-1], axis=1)
+        return np.asarray(np.sum(rng.random((count, len(bounds), 1)) > bounds, axis=2))
+
+    @property
+    def has_enough_noise(self) -> bool:
+        """Whether chains, which update the Gram matrix, would keep their digits."""
+        signal = np.sum(self.columns[:, -1] ** 2) / len(self.factors.targets)
+        return bool(signal * LEAST_NOISE < 2)  # With room for a learned noise at its floor.
 
     def can_sample(self, x: Array, budget: float) -> bool:
         """Whether a budget allows any sampling near some configurations."""
@@ -121,10 +161,9 @@ class Linear:
         """Return the channel's mean inputs for each row of x."""
         return np.asarray(x @ self.model.coupling.dense.T + self.offsets(x)[..., None])
 
-    def input_moments(self, mean: Array, root: Array) -> tuple[Array, Array]:
-        """Return the inputs' means and variances, if x has the covariance ``root.T @ root``."""
-        moves = self.inputs(root) - self.centres[-1]
-        return self.inputs(mean), np.einsum("ij,ij->j", moves, moves) + self.offset_variance
+    def input_moments(self, mean: Array, x: Array) -> tuple[Array, Array]:
+        """Return the inputs' means and variances, from the mean of x and some draws of it."""
+        return self.inputs(mean), self.inputs(x).var(axis=0) + self.offset_variance
 
     def log_ratios(self, x: Array, rng: np.random.Generator) -> Array:
         """Return the log of the channel's weight over the factors', for each row of x."""

@@ -18,14 +18,13 @@ from plefka_sym.models.glm import GLM
 from plefka_sym.solvers.estimate import Estimate, central_limit_errors
 from plefka_sym.solvers.mean_field.dressed import ORDER, Correction
 from plefka_sym.solvers.regression.cavities import cavities, support_count
+from plefka_sym.solvers.regression.given import NUMBERS_AT_ONCE
 from plefka_sym.solvers.regression.linear import Linear
 
-_NUMBERS_AT_ONCE = 1 << 17
-"""A larger batch of nodes is halved, which bounds the memory."""
 _MOST_PAIRED_ROWS = 1500
 """With more rows, the central limit bound alone gives the error."""
-# In operations of a matrix product.
 _PER_LEAF, _PER_LEAF_AND_ROW, _PER_LEVEL = 6000, 300, 5e6
+"""The operations of a matrix product: for each support, each of its rows, and each site's calls."""
 
 
 class _Sums(NamedTuple):
@@ -38,11 +37,60 @@ class _Sums(NamedTuple):
     """By site and component: its probability, and the sums of x and of x² over it."""
 
 
-def supports_cost(weights: Array, rows: int) -> float:
+class _Branches(NamedTuple):
+    """One site under each of its components, at each node. Those are the last two axes.
+
+    Given the later sites x, it is a Gaussian whose mean is ``centre − slopes · x``.
+    """
+
+    log_weight: Array
+    centre: Array
+    slopes: Array
+    variance: Array
+
+
+def _branched(nodes: Array, logs: Array, means: Array, variances: Array) -> tuple[_Branches, Array]:
+    """Integrate the first site out under each component, and return the children too."""
+    column, rest = nodes[:, 0], np.repeat(nodes[:, 1:, None], len(logs), axis=2)
+    rest[:, -1] -= column[:, None] * means
+    overlaps = np.einsum("rn,rwcn->wcn", column, rest)
+    stiffness = 1 + variances * np.einsum("rn,rn->n", column, column)
+    for n in np.flatnonzero(variances):
+        share = variances[n] / (stiffness[n] + np.sqrt(stiffness[n]))
+        rest[:, :, n] -= column[:, None] * (share * overlaps[:, n])
+    slopes = overlaps * (narrowed := variances / stiffness)
+    branches = _Branches(logs - np.log(stiffness) / 2, means + slopes[-1], slopes[:-1], narrowed)
+    return branches, rest.reshape(*rest.shape[:2], -1)
+
+
+def _joined(branches: _Branches, children: _Sums, used: Array, kinds: int) -> _Sums:
+    """Mix each node's children, with their site in front. It has the components ``used``."""
+    shape, slopes = branches.log_weight.shape, branches.slopes
+    log_z, later, within, table = (x.reshape(*x.shape[:-1], *shape) for x in children)
+    log_z = log_z + branches.log_weight
+    p = np.exp(log_z - (top := log_z.max(axis=0)))
+    p /= (total := p.sum(axis=0))
+    first = branches.centre - np.einsum("wcn,wcn->cn", slopes, later)
+    cross = -np.einsum("wvcn,vcn->wcn", within, slopes)
+    spread = branches.variance - np.einsum("wcn,wcn->cn", slopes, cross)
+    means = np.concatenate([first[None], later])
+    mean = np.einsum("wcn,cn->wn", means, p)
+    covariance = np.einsum("wcn,vcn->wvn", gaps := means - mean[:, None], gaps * p)
+    covariance[1:, 1:] += np.einsum("wvcn,cn->wvn", within, p)
+    covariance[0, 0] += np.einsum("cn,cn->n", spread, p)
+    covariance[0, 1:] += np.einsum("wcn,cn->wn", cross, p)
+    covariance[1:, 0] = covariance[0, 1:]
+    components = np.zeros((len(mean), kinds, 3, shape[1]))
+    components[0, used] = np.stack([p, p * first, p * (first**2 + spread)], axis=1)
+    components[1:] = np.einsum("wkscn,cn->wksn", table, p)
+    return _Sums(top + np.log(total), mean, covariance, components)
+
+
+def _cost(weights: Array, rows: int) -> float:
     """Return the work in summing over sites whose components have these weights."""
     counts = (weights > 0).sum(axis=1)
     size, branching, single = len(counts), int((counts > 1).sum()), int((counts == 1).sum())
-    leaves = math.exp(min(np.log(counts).sum(), 300))
+    leaves = math.exp(min(np.log(counts).sum(), 300))  # Any more would overflow.
     tree = leaves * (_PER_LEAF + _PER_LEAF_AND_ROW * branching) + _PER_LEVEL * branching
     return tree + 6.0 * (rows + single) * size**2 + 4.0 * single**3
 
@@ -58,7 +106,7 @@ class Supports(Estimate):
         self._is_branching = (linear.weights > 0).sum(axis=1) > 1
         self._sites = np.flatnonzero(self._is_branching)
         rows = self.model.layers[0].size
-        self.cost = math.inf if linear.has_tails else supports_cost(linear.weights, rows)
+        self.cost = math.inf if linear.has_tails else _cost(linear.weights, rows)
 
     @cached_property
     def _sums(self) -> _Sums:
@@ -92,44 +140,14 @@ class Supports(Estimate):
         if width == 1:
             empty = (np.zeros((0, *shape, count)) for shape in ((), (0,), (kinds, 3)))
             return _Sums._make([-np.sum(nodes[:, 0] ** 2, axis=0) / 2, *empty])
-        if count > 1 and nodes.size > _NUMBERS_AT_ONCE:
+        if count > 1 and nodes.size > NUMBERS_AT_ONCE:
             halves = map(self._below, np.array_split(nodes, 2, axis=-1))
             return _Sums._make(np.concatenate(x, axis=-1) for x in zip(*halves, strict=True))
         site = self._sites[1 - width]
         used = np.flatnonzero(self.linear.weights[site])
-        logs, centres, variances = (
-            x[site, used, None]
-            for x in (self.linear.logs, self.linear.means, self.linear.variances)
-        )
-        column, rest = nodes[:, 0], np.repeat(nodes[:, 1:, None], len(used), axis=2)
-        rest[:, -1] -= column[:, None] * centres
-        overlaps = np.einsum("rn,rwcn->wcn", column, rest)
-        stiffness = 1 + variances * np.einsum("rn,rn->n", column, column)
-        for n in np.flatnonzero(variances):
-            share = variances[n] / (stiffness[n] + np.sqrt(stiffness[n]))
-            rest[:, :, n] -= column[:, None] * (share * overlaps[:, n])
-        children = self._below(rest.reshape(*rest.shape[:2], -1))
-        log_z, later, within, table = (x.reshape(*x.shape[:-1], *stiffness.shape) for x in children)
-        log_z = log_z + logs - np.log(stiffness) / 2
-        top = log_z.max(axis=0)
-        p = np.exp(log_z - top)
-        p /= (total := p.sum(axis=0))
-        # Given the later sites, this one is Gaussian, with a mean that is linear in them.
-        slopes = overlaps * (narrowed := variances / stiffness)
-        first = centres + slopes[-1] - np.einsum("wcn,wcn->cn", slopes[:-1], later)
-        cross = -np.einsum("wvcn,vcn->wcn", within, slopes[:-1])
-        spread = narrowed - np.einsum("wcn,wcn->cn", slopes[:-1], cross)
-        means = np.concatenate([first[None], later])
-        mean = np.einsum("wcn,cn->wn", means, p)
-        covariance = np.einsum("wcn,vcn->wvn", gaps := means - mean[:, None], gaps * p)
-        covariance[1:, 1:] += np.einsum("wvcn,cn->wvn", within, p)
-        covariance[0, 0] += np.einsum("cn,cn->n", spread, p)
-        covariance[0, 1:] += np.einsum("wcn,cn->wn", cross, p)
-        covariance[1:, 0] = covariance[0, 1:]
-        components = np.zeros((width - 1, kinds, 3, count))
-        components[0, used] = np.stack([p, p * first, p * (first**2 + spread)], axis=1)
-        components[1:] = np.einsum("wkscn,cn->wksn", table, p)
-        return _Sums(top + np.log(total), mean, covariance, components)
+        tables = self.linear.logs, self.linear.means, self.linear.variances
+        branches, children = _branched(nodes, *(x[site, used, None] for x in tables))
+        return _joined(branches, self._below(children), used, kinds)
 
     @property
     def log_partition(self) -> float:
@@ -154,16 +172,15 @@ class Supports(Estimate):
 
     def input_moments(self) -> tuple[Array, Array]:
         """Return the mean and the variance of each of the channel's inputs."""
-        linear = self.linear
-        F = self.model.coupling.dense - linear.centres[:-1]
+        linear, F = self.linear, self.linear.centred()
         variances = np.einsum("ij,ij->i", F @ self._sums.covariance, F)
         return linear.inputs(self._sums.mean), np.maximum(variances, 0) + linear.offset_variance
 
     @property
     def cavity(self) -> Array:
-        bounds, rng = np.cumsum(self._sums.components[:, :-1, 0], axis=1), np.random.default_rng(0)
-        marks = rng.random((support_count(self.linear), len(bounds), 1))
-        return cavities(self.linear, (marks > bounds).sum(axis=2), are_drawn=False)
+        linear, rng = self.linear, np.random.default_rng(0)
+        choices = linear.choices(self._sums.components[..., 0], support_count(linear), rng)
+        return cavities(linear, choices, are_drawn=False)
 
     @property
     def offset(self) -> float:
@@ -182,7 +199,7 @@ class Supports(Estimate):
         rows = model.channel.derivatives(model.y, omega, -minus_V, ORDER + 3)[1:]
         rows *= (-minus_V) ** np.arange(1, len(rows) + 1)[:, None]
         rows[:2] += omega, -minus_V
-        F = model.coupling.dense - linear.centres[:-1]
+        F = linear.centred()
         cross = self._sums.covariance @ F.T
         correction = Correction.of(rows, F @ cross + linear.offset_variance, cross)
         return np.asarray(np.fmin(np.abs(correction.mean) + correction.mean_error, bound))

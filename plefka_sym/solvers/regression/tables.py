@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,17 @@ from plefka_sym.errors import InputError
 from plefka_sym.matrices import Array, Matrix, to_dense
 from plefka_sym.models.glm import GLM
 from plefka_sym.priors import GaussBernoulli
+from plefka_sym.priors.parameters import reals
 from plefka_sym.solvers.regression.linear import MOST_ENTRIES
-from plefka_sym.solvers.solution import LeftOut
+from plefka_sym.solvers.solution import LeftOut, Solution
 from plefka_sym.solvers.solving import solve
 
+ACCURACY = 0.05
+"""The default for a table: an inclusion probability is seldom read more finely."""
 _MOST_CORRELATED = 4000
 """Columns whose covariance is kept, which then takes 128 MB."""
+_ROUNDING = 1e-14
+"""A column is constant if it varies by less than this share of its size."""
 
 
 @dataclass(frozen=True)
@@ -41,32 +46,40 @@ class Effects:
     _covariance: Array | None
 
     @classmethod
-    def of(cls, table: Matrix, y: Array, channel: Channel, **options: Any) -> Effects:
-        """Standardise the columns, and learn how many have an effect and how large it is."""
+    def of(
+        cls,
+        table: Matrix,
+        y: Array,
+        channel: Channel,
+        accuracy: float,
+        slack: float = 1,
+        **options: Any,
+    ) -> Effects:
+        """Standardise the columns, and learn how many have an effect and how large it is.
+
+        The work ends at ``slack`` times the accuracy, but only the accuracy itself is ``reliable``.
+        """
+        accuracy = float(reals(accuracy, "accuracy", "positive", 0))
         scales = _inverse_scales(X := _dense(table))
         is_varied = scales > 0
-        is_used = is_varied if is_varied.any() else ~is_varied
+        is_used = is_varied if is_varied.any() else ~is_varied  # A model needs a column.
         model = GLM((X * scales)[:, is_used], y, GaussBernoulli(), channel, intercept=True)
-        solution = solve(model, **options)
-        rows, covariance = np.zeros((3, X.shape[1])), None
-        inclusion = np.asarray(solution.marginals())[:, 1]
-        rows[:, is_used] = solution.mean, np.sqrt(solution.variance), inclusion
-        if X.shape[1] <= _MOST_CORRELATED:
-            covariance = np.zeros((X.shape[1],) * 2)
-            covariance[np.ix_(is_used, is_used)] = solution.covariance()
-            covariance *= np.outer(scales, scales)
+        solution = solve(model, accuracy=slack * accuracy, **options)
+        mean, variance, inclusion = rows = np.zeros((3, X.shape[1]))
+        rows[:, is_used] = solution.mean, solution.variance, np.asarray(solution.marginals())[:, 1]
+        left_out, spread = solution.leave_one_out(), np.var(y) if np.ptp(1.0 * y) else 1
         return cls(
-            rows[0] * scales,
-            rows[1] * scales,
-            rows[2] * is_varied,
-            solution.intercept,
-            float(solution.model.layers[0].law.variance),
-            left_out := solution.leave_one_out(),
-            float(1 - np.mean((y - left_out.mean) ** 2) / (np.var(y) if np.ptp(1.0 * y) else 1)),
-            solution.probability_error,
-            solution.reliable,
-            X.mean(axis=0),
-            covariance,
+            mean=mean * scales,
+            deviation=np.sqrt(variance) * scales,
+            inclusion=inclusion * is_varied,
+            intercept=solution.intercept,
+            noise=float(solution.model.layers[0].law.variance),
+            left_out=left_out,
+            score=float(1 - np.mean((y - left_out.mean) ** 2) / spread),
+            error=solution.probability_error,
+            reliable=replace(solution, accuracy=accuracy).reliable,
+            _centres=X.mean(axis=0),
+            _covariance=_covariance(solution, is_used, scales),
         )
 
     def predict(self, table: Matrix) -> Array:
@@ -81,6 +94,15 @@ class Effects:
         return np.asarray(np.sqrt(own + self.noise * (1 + 1 / len(self.left_out.mean))))
 
 
+def _covariance(solution: Solution, is_used: Array, scales: Array) -> Array | None:
+    """Return the covariance of all the effects, unless it is too large to keep."""
+    if len(scales) > _MOST_CORRELATED:
+        return None
+    covariance = np.zeros((len(scales),) * 2)
+    covariance[np.ix_(is_used, is_used)] = solution.covariance()
+    return np.asarray(covariance * np.outer(scales, scales))
+
+
 def _dense(table: Matrix) -> Array:
     if np.prod(table.shape, dtype=float) > MOST_ENTRIES:
         raise InputError(
@@ -92,5 +114,5 @@ def _dense(table: Matrix) -> Array:
 
 def _inverse_scales(X: Array) -> Array:
     """A constant column gets 0, as it says nothing that the intercept does not."""
-    is_varied = np.ptp(X, axis=0) > 1e-14 * np.abs(X).max(axis=0)
+    is_varied = np.ptp(X, axis=0) > _ROUNDING * np.abs(X).max(axis=0)
     return np.asarray(np.divide(1, X.std(axis=0), out=np.zeros(X.shape[1]), where=is_varied))

@@ -18,7 +18,7 @@ _PER_STATE, _PER_PIECE = 12, 900
 """To draw a site: for each of its discrete states, or each piece of its continuous prior."""
 _PER_LISTED, _PER_DENSE, _PER_ROW = 2.5, 0.7, 100
 """To work out the fields: for each entry of a list, or each entry and row of a dense matrix."""
-_PER_MEASURED_STATE, _PER_MEASURED_PIECE = 70, 1500
+_PER_MEASURED_STATE, PER_MEASURED_PIECE = 70, 1500
 """To average a site, which takes its whole law and not one draw."""
 
 
@@ -41,7 +41,7 @@ def sweep_cost(model: Model) -> float:
 
 def measuring_cost(model: Model) -> float:
     """Return the work in averaging every site of one replica over its law given the others."""
-    return _pieces(model) * (_PER_MEASURED_STATE if is_discrete(model) else _PER_MEASURED_PIECE)
+    return _pieces(model) * (_PER_MEASURED_STATE if is_discrete(model) else PER_MEASURED_PIECE)
 
 
 def least_cost(model: Model, accuracy: float) -> float:

@@ -12,7 +12,7 @@ from plefka_sym.models.models import Model
 from plefka_sym.solvers.job import Budget
 from plefka_sym.solvers.sampling.costs import LADDERS
 from plefka_sym.solvers.sampling.coupled import system_of
-from plefka_sym.solvers.sampling.kernel import Ladders
+from plefka_sym.solvers.sampling.ladders import Ladders
 from plefka_sym.solvers.sampling.tempering import Tempering
 
 _RECORDS, _DROPPED = 16, 3

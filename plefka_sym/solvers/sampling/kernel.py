@@ -1,7 +1,7 @@
 """The sampler's inner loops, which Numba compiles. ``coupled.py`` describes the arrays.
 
-Every replica is a *lane*: a column of the array x of features. Each innermost loop runs along the
-lanes and has no branch, so that the processor does many of them at once.
+Each innermost loop runs along the lanes and has no branch, so that the processor does many of them
+at once.
 """
 
 from __future__ import annotations
@@ -14,12 +14,10 @@ import numba
 import numpy as np
 
 from plefka_sym.matrices import Array
+from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders, Record
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Random = np.random.Generator
-
-IDLE_PERIOD = 7
-"""Rungs that are hotter than mixing needs move once in this many rounds. They give log Z."""
 
 
 class Arrays(NamedTuple):
@@ -47,48 +45,12 @@ class Arrays(NamedTuple):
     """Whether a site has a feature for each of its states."""
 
 
-class Ladders(NamedTuple):
-    """Several ladders side by side: each rung is ``width`` lanes, one of each ladder."""
-
-    x: Array
-    mirror: Array
-    """The transpose of x, for a dense matrix. A sweep brings it up to date."""
-    energies: Array
-    """Two rows: the coupling's log weight, and the sites' own."""
-    t: Array
-    r: Array
-    """In each lane, t scales the first of those, and r the second."""
-    width: int
-    target: int
-    """The first lane of the rung that is the model itself."""
-    first_active: int
-    """The first lane that moves in every round."""
-    jumps: Array
-    """Shape (jumps, 3, sites): two values to exchange, and the slope of the own log weight."""
-    stride: int
-    """The rounds from one jump and measurement to the next."""
-
-
-class Record(NamedTuple):
-    """What the kernel writes down."""
-
-    x: Array
-    """The target's features at each measurement: shape (measurements, width, features)."""
-    fields: Array
-    """The same for the field that each of them was drawn in."""
-    energies: Array
-    """The coupling's log weight in every lane: shape (measurements, lanes)."""
-    accepted: Array
-    """How often each jump succeeded."""
-
-
 def advance(
     s: Arrays, ladders: Ladders, record: Record, start: int, noise: Array, rng: Random
 ) -> None:
     """Fill a record. A round sweeps each rung and exchanges neighbours; ``noise`` is Gumbel's."""
-    lanes = len(
-        ladders.t
-    )  # The compiled code allocates nothing, so its scratch space is made here.
+    # The compiled code allocates nothing, so its scratch space is made here.
+    lanes = len(ladders.t)
     rows = np.empty((4, lanes + 2 * ladders.width), ladders.x.dtype)
     _advance(
         s, ladders, record, start, noise, rng, rows, np.empty((2, lanes)), np.zeros(lanes, np.int8)

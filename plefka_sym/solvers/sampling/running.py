@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from plefka_sym.errors import Unsuitable
 from plefka_sym.matrices import Array
@@ -13,12 +13,11 @@ from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND
 from plefka_sym.solvers.job import Job
 from plefka_sym.solvers.sampling.costs import sweep_cost
+from plefka_sym.solvers.sampling.sampled import Sampled
+from plefka_sym.solvers.sampling.system import System
+from plefka_sym.solvers.sampling.tempering import Tempering
 
-if TYPE_CHECKING:
-    from plefka_sym.solvers.sampling.sampled import Sampled
-    from plefka_sym.solvers.sampling.system import System
-
-Kind = TypeVar("Kind", bound="Sampled")
+Kind = TypeVar("Kind", bound=Sampled)
 
 _LAYING_OUT = "Laying out the temperatures"
 FEWEST_SWEEPS = 10_000
@@ -69,7 +68,6 @@ def sampling(
     """Load the sampler of any model but a GLM, and return its :func:`estimates`."""
     job.show(_LAYING_OUT, None)
     from plefka_sym.solvers.sampling.coupled import system_of
-    from plefka_sym.solvers.sampling.sampled import Sampled
 
     return estimates(system_of(model), Sampled, states, job, error)
 
@@ -81,8 +79,6 @@ def estimates(
 
     The last one has an ``error`` within the accuracy, or has spent the budget.
     """
-    from plefka_sym.solvers.sampling.tempering import Tempering
-
     job.show(_LAYING_OUT, None)
     sampler = Tempering(system, states, job.budget.left, job.rng)
     job.budget.spend(sampler.work)

@@ -11,7 +11,8 @@ import numpy as np
 from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import check_invertible
 from plefka_sym.solvers.estimate import Estimate, State
-from plefka_sym.solvers.sampling.kernel import Record
+from plefka_sym.solvers.sampling.costs import LADDERS
+from plefka_sym.solvers.sampling.ladders import Record
 from plefka_sym.solvers.sampling.system import System
 
 _CONFIDENCE = 0.85
@@ -59,11 +60,6 @@ class Stretch(NamedTuple):
         nearest = np.argmax(x @ means.T - (means**2).sum(axis=1) / 2, axis=1)
         tables, weights = system.measured(x, record.fields.reshape(len(x), -1), rng)
         members = np.eye(len(states), dtype=x.dtype)[nearest] * weights[:, None]
-        by_ladder = np.einsum(
-            "rcls,cl->lrs",
-            tables.reshape(len(tables), count, width, -1),
-            weights.reshape(count, -1),
-        )
         energies, half = record.energies.reshape(count, -1, width).T[:, : len(t)], np.diff(t) / 2
         steps = np.stack([energies[:, :-1], -energies[:, 1:]], axis=1) * half[:, None]
         top = steps.max(axis=-1, keepdims=True)
@@ -71,11 +67,19 @@ class Stretch(NamedTuple):
             start,
             count,
             np.swapaxes(members.T @ tables, 0, 1).astype(float),
-            by_ladder.astype(float),
+            _by_ladder(tables, weights.reshape(count, width)).astype(float),
             members.reshape(count, width, -1).sum(axis=0, dtype=float),
             np.log(np.exp(steps - top).sum(axis=-1)) + top[..., 0],
             (record.x[:: -max(count // _KEPT_A_RECORD, 1)].reshape(-1, size).copy(),),
         )
+
+    @classmethod
+    def of_draws(cls, tables: Array, weights: Array, kept: Array) -> Stretch:
+        """Deal independent weighted draws of one state to ladders that have a single rung."""
+        weights = weights.reshape(-1, LADDERS)
+        sums = _by_ladder(tables, weights)
+        visits, bridges = weights.sum(axis=0)[:, None], np.zeros((LADDERS, 2, 0))
+        return cls(0, len(weights), sums.sum(axis=0)[None], sums, visits, bridges, (kept,))
 
     @classmethod
     def beside(cls, groups: Iterable[Stretch]) -> Stretch:
@@ -99,6 +103,12 @@ class Stretch(NamedTuple):
             np.logaddexp(self.bridges, later.bridges),
             kept[::2] if is_full else kept,
         )
+
+
+def _by_ladder(tables: Array, weights: Array) -> Array:
+    """Sum tables of (rows, samples, sites), whose weights have a column for each ladder."""
+    tables = tables.reshape(len(tables), *weights.shape, -1)
+    return np.asarray(np.einsum("rcls,cl->lrs", tables, weights))
 
 
 def largest_error(rows: Array, units: Array) -> float:

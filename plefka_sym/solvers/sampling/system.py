@@ -9,7 +9,7 @@ import numpy as np
 
 from plefka_sym.matrices import Array
 from plefka_sym.models.models import Model
-from plefka_sym.solvers.sampling.kernel import Ladders, Record
+from plefka_sym.solvers.sampling.ladders import Ladders, Record
 
 Mover = Callable[[Ladders, Record, int], None]
 """Moves ladders on from a round, until a record is full."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from plefka_sym.matrices import Array
 from plefka_sym.solvers.sampling.costs import LADDERS
-from plefka_sym.solvers.sampling.kernel import IDLE_PERIOD, Ladders
+from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders
 from plefka_sym.solvers.sampling.sampled import Stretch
 from plefka_sym.solvers.sampling.system import System
 
