@@ -2,6 +2,7 @@
 
 ``data`` is five-fold cross-validation on scikit-learn's bundled sets. ``linked`` has 5 effects
 among 1,000 linked columns. ``supports`` compares inclusion probabilities with long plain chains.
+``sensing`` compares the default and mean field with the ladders, on small compressed-sensing jobs.
 """
 
 import argparse
@@ -148,8 +149,30 @@ def supports(seed):
         )
 
 
+def sensing(seed):
+    rng = np.random.default_rng(seed)
+    for noise in (1e-4, 1e-3, 1e-2):
+        rows = []
+        for _ in range(10):
+            F, prior = rng.normal(size=(50, 100)) / 10, ps.priors.GaussBernoulli(0.1)
+            y = F @ prior.sample(100, rng=rng) + rng.normal(size=50) * np.sqrt(noise)
+            model = ps.GLM(F, y, prior, ps.channels.Gaussian(noise))
+            default, seconds = timed(lambda model=model: ps.solve(model))
+            truth, row = ps.solve(model, "sample", accuracy=0.003), [seconds]
+            for x in (default, ps.solve(model, "vamp")):
+                gaps = x.mean - truth.mean, x.marginals() - truth.marginals()
+                row += [abs(gap).max() for gap in gaps]
+            rows.append(row)
+        print(
+            f"noise {noise}: {np.median(rows, axis=0)[0]:.2f} s at the median, {max(rows)[0]:.2f} "
+            "at most; means and probabilities off by up to {:.4f} and {:.3f}; for vamp {:.4f} and "
+            "{:.3f}".format(*np.max(rows, axis=0)[1:]),
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    parts = {x.__name__: x for x in (data, linked, supports)}
+    parts = {x.__name__: x for x in (data, linked, supports, sensing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seed", type=int, default=1)

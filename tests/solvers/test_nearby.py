@@ -52,6 +52,18 @@ def test_the_draws_agree_with_the_sum(prior, intercept):
     assert found.log_partition == pytest.approx(exact.log_partition, abs=0.05)
 
 
+def test_a_column_that_is_seldom_proposed_gets_its_share():
+    model, _ = sensing(30, 12, [1, 0.12], 1e-3, 0)
+    F = model.F.copy()
+    F[:, 2] = 0.9 * F[:, 1] + 0.45 * F[:, 2]
+    model = ps.GLM(F, model.y, model.prior, model.channel)
+    exact = ps.solve(model, "exact").marginals()
+    proposal = np.vstack([exact[0], [0.5, 0.5], np.tile([1.0, 0], (10, 1))])
+    found = Nearby(Linear(model), proposal, 512, np.random.default_rng(0))
+    assert exact[2, 1] > 0.05
+    assert found.marginals()[0][2] == pytest.approx(exact[2], abs=0.015)
+
+
 def test_the_error_covers_other_states():
     """With six rows, the planted support is often one of several."""
     misses = 0

@@ -50,25 +50,33 @@ class Nearby(Regressed):
 
     def __init__(self, linear: Linear, proposal: Array, count: int, rng: np.random.Generator):
         proposal = proposal + (linear.weights > 0) * _SURPRISES / proposal.size
-        proposal = proposal / proposal.sum(axis=1, keepdims=True)
+        proposal /= proposal.sum(axis=1, keepdims=True)
         choices = linear.choices(proposal, count, rng)
+        proposed = proposal[np.arange(len(proposal)), choices]
         batches = Given.batches(linear, linear.columns, choices)
         parts = ((x.log_weights, x.draws(rng), *x.tilts()) for x in batches)
         logs, x, a, b = map(np.concatenate, zip(*parts, strict=True))
-        logs -= np.log(proposal[np.arange(len(proposal)), choices]).sum(axis=1)
+        logs -= np.log(proposed).sum(axis=1)
         self._log_unit = float(logs.max())
-        weights = np.exp(logs - self._log_unit) + 1e-100  # No group may weigh nothing.
+        weights = np.exp(logs - self._log_unit) + 1e-300  # No group may weigh nothing.
         self._evenness = float(weights.mean() ** 2 / np.mean(weights**2))
         picks = rng.choice(count, count, p=weights / weights.sum())
         fields, system = np.hstack([a, b, choices]), Collapsed(linear, x)
         self.resampled = x[picks], fields[picks]
         tables, _ = system.measured(x, fields, rng)
+        conditional = np.take_along_axis(tables[2:], choices[None], axis=0)[0]
+        tables = _reweighed(tables, weights, proposed / np.maximum(conditional, 1e-100))
         super().__init__(system, Stretch.of_draws(tables, weights, x[picks]))
+
+    @cached_property
+    def table(self) -> Array:
+        """The groups are too small to be normalised one by one."""
+        return np.asarray(self.stretch.by_state[0] / self.stretch.visits.sum())
 
     @property
     def probabilities(self) -> Array:
         """Each site's row, for its components."""
-        return np.asarray(self.tables.mean(axis=0)[2:].T)
+        return self.table[2:].T
 
     @property
     def log_partition(self) -> float:
@@ -93,6 +101,17 @@ class Nearby(Regressed):
         strengths = (mean - linear.likeliest)[sure] ** 2 / (variance[sure] + 1e-300)
         log = _log_rivals(linear, sure[np.argsort(-strengths)], self.probabilities.argmax(axis=1))
         return float(np.exp(min(log + np.log(_LUCK) - self.log_partition, 0)))
+
+
+def _reweighed(tables: Array, weights: Array, ratios: Array) -> Array:
+    """Return tables whose weighted mean is that of these, under the weights times ``ratios``.
+
+    The ratios sum a site's own component out of the weight. So a column that could replace an
+    effect gets its share from every draw without that effect, even if it is never drawn itself.
+    """
+    ratios = ratios / np.average(ratios, 0, weights)
+    mean = np.average(tables * ratios, 1, weights, keepdims=True)
+    return np.asarray(mean + ratios * (tables - mean))
 
 
 def _rows(linear: Linear) -> int:

@@ -133,15 +133,20 @@ class Sampled(Estimate):
         self.model, self.system, self.stretch = system.model, system, stretch
         self._totals = stretch.visits.sum(axis=1)
         self.tables = stretch.by_ladder / self._totals[:, None, None]
-        self._table = self.tables.mean(axis=0)
+        """Each ladder's mean table."""
         self.shares = stretch.visits / self._totals[:, None]
         """Each ladder's share of samples in each state."""
         self.means = np.array([system.moments(table)[0] for table in self.tables])
         """Each ladder's means."""
 
     @cached_property
+    def table(self) -> Array:
+        """The mean table of all the ladders."""
+        return np.asarray(self.tables.mean(axis=0))
+
+    @cached_property
     def moments(self) -> Array:
-        return self.system.moments(self._table)
+        return self.system.moments(self.table)
 
     @cached_property
     def errors(self) -> Array:
@@ -197,7 +202,7 @@ class Sampled(Estimate):
         ]
 
     def marginals(self) -> list[Array]:
-        return self.system.marginals(self._table)
+        return self.system.marginals(self.table)
 
     def covariance(self) -> Array:
         """Take the correlations from the configurations that were kept: a few thousand at most."""
