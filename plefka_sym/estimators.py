@@ -75,9 +75,10 @@ def _is_finite(cell: Any) -> bool:
 
 
 class _Regression(_Estimator):
-    accuracy: float | None
-    seconds: float | None
-    random_state: int | None
+    def __init__(
+        self, accuracy: float = ACCURACY, seconds: float | None = None, random_state: int | None = 0
+    ) -> None:
+        self.accuracy, self.seconds, self.random_state = accuracy, seconds, random_state
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -113,11 +114,6 @@ class Regressor(RegressorMixin, _Regression):  # type: ignore[misc]
         The estimated largest error of an inclusion probability, and whether the accuracy was met.
     """
 
-    def __init__(
-        self, accuracy: float = ACCURACY, seconds: float | None = None, random_state: int | None = 0
-    ) -> None:
-        self.accuracy, self.seconds, self.random_state = accuracy, seconds, random_state
-
     def fit(self, X: Any, y: Any) -> Self:
         """Fit raw columns, in any units."""
         X, y = self._checked(X, y, y_numeric=True, ensure_min_samples=2)
@@ -138,18 +134,7 @@ class Classifier(ClassifierMixin, _Regression):  # type: ignore[misc]
     It has the parameters and attributes of :class:`Regressor`. It fits each pair of classes: row n
     of ``coef_`` is positive for ``pairs_[n, 1]``, and negative for ``pairs_[n, 0]``.
     ``leave_one_out_score_`` is the share of rows that the others classify rightly.
-
-    An ``accuracy`` that is left out is 0.05, but the pairs of more than three classes stop short of
-    it. That saves time and costs the predictions nothing, and ``reliable_`` is then often false.
     """
-
-    def __init__(
-        self,
-        accuracy: float | None = None,
-        seconds: float | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self.accuracy, self.seconds, self.random_state = accuracy, seconds, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit raw columns, in any units, to labels of any kind."""

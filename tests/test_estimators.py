@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import scipy.sparse
-from sklearn.datasets import load_diabetes, load_digits, load_iris
+from sklearn.datasets import load_diabetes, load_iris
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
@@ -101,11 +101,3 @@ def test_a_bad_cell_is_named(cell):
     X.iloc[7, 1] = cell
     with pytest.raises(ValueError, match=rf"{cell} in row 7, column 'sepal width"):
         Classifier().fit(X, y)
-
-
-def test_many_classes_stop_short_and_say_so():
-    X, y = load_digits(n_class=5, return_X_y=True)
-    fit = Classifier().fit(X[::2], y[::2])
-    assert fit.score(X[1::2], y[1::2]) > 0.97
-    assert fit.error_ > 0.05
-    assert not fit.reliable_

@@ -29,6 +29,10 @@ _SOFTEST, _NEARLY_FLAT = 1e-6, 1e-3
 class Rectangular(Coupling):
     """F, between the layer of its rows and that of its columns."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Travel to another process without the factorisation, which is made again on use."""
+        return {name: value for name, value in vars(self).items() if name != "gram"}
+
     @property
     def sizes(self) -> tuple[int, ...]:
         return tuple(self.matrix.shape)

@@ -108,6 +108,9 @@ class Solutions(Sequence[Solution]):
             raise ConvergenceError(f"none of the {len(self):,} starts converged")
         return self._gradient(np.flatnonzero(self.converged))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solutions.of, ([*self],)
+
     def __len__(self) -> int:
         return len(self.mean)
 

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import plefka_sym as ps
 from plefka_sym import channels, priors, spectra
-from plefka_sym.models import rectangular
+from plefka_sym.models import grams, rectangular
 
 N, M = 400, 200
 SPARSE, NOISY = priors.GaussBernoulli(0.1), channels.Gaussian(1e-4)
@@ -285,7 +285,7 @@ def test_operators_and_sparse_matrices(monkeypatch):
     dense = ps.solve(ps.GLM(F, F @ x + noise, SPARSE, NOISY), "vamp")
     for is_iterative in (False, True):
         monkeypatch.setattr(rectangular, "_LARGEST_FACTORISED", 0 if is_iterative else 6000)
-        monkeypatch.setattr(rectangular, "_PROBED_ENTRIES", 4000)
+        monkeypatch.setattr(grams, "_PROBED_ENTRIES", 4000)
         for form in (aslinearoperator, scipy.sparse.csr_array):
             solution = ps.solve(ps.GLM(form(F), F @ x + noise, SPARSE, NOISY), "vamp")
             assert solution.mean == pytest.approx(dense.mean, abs=1e-3 if is_iterative else 1e-8)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -32,9 +32,6 @@ class AdaTap(Consistency):
     def __init__(self, model: Model) -> None:
         super().__init__(model, hollow=True)
         self._stiffening = 0.0
-        self._covariance = lru_cache(maxsize=1)(
-            lambda key: Consistency.covariance(self, np.frombuffer(key))
-        )
 
     @property
     def cost(self) -> float:
@@ -42,7 +39,7 @@ class AdaTap(Consistency):
         return (1.5 * self.model.size + 1000) * self.model.size**2
 
     def covariance(self, state: Array) -> Array:
-        return self._covariance(state.tobytes())
+        return self._last("covariance", state, partial(super().covariance, state))
 
     def correction(self, state: Array, order: int = ORDER) -> Correction:
         """Return the dressed terms at a fixed point."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
@@ -21,7 +20,6 @@ class Amp(Scheme):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model, hollow=True)
-        self._mode = lru_cache(maxsize=1)(lambda key: collective_mode(self, np.frombuffer(key)))
 
     def start(self, tilts: Vectors, previous: Array | None = None) -> Array:
         previous = self.moments(0, tilts[0])[1] if previous is None else previous
@@ -49,11 +47,14 @@ class Amp(Scheme):
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:
         # The de Almeida-Thouless number sees the bulk of the spectrum, and not an outlier.
-        if self._mode(state.tobytes())[0] > 1:
+        if self._mode(state)[0] > 1:
             yield "a collective mode grows"
 
     def doubt(self, state: Array) -> Doubt:
-        return probed_doubt(self, state, self._mode(state.tobytes()))
+        return probed_doubt(self, state, self._mode(state))
+
+    def _mode(self, state: Array) -> tuple[float, Array]:
+        return self._last("mode", state, lambda: collective_mode(self, state))
 
     @property
     def cost(self) -> float:

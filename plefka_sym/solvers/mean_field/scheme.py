@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from plefka_sym.models.models import Model
 from plefka_sym.solvers.mean_field import residual
 from plefka_sym.solvers.mean_field.loop import Step
 from plefka_sym.solvers.mean_field.symmetry import is_polarised, is_reflective
+
+_Result = TypeVar("_Result")
 
 _ROUNDING, _COARSEST = 1e-14, 1e-5
 """A mean is known to this part of its size, but that may excuse no larger residual than this."""
@@ -60,7 +62,7 @@ class Scheme(ABC):
         layers, self.coupling = model.parts(hollow=hollow)
         self.layers = list(layers)
         self._ends = [0, *itertools.accumulate(2 * layer.size for layer in layers)]
-        self._remembered: dict[int, tuple[bytes, Array]] = {}
+        self._remembered: dict[int | str, tuple[bytes, Any]] = {}
 
     @abstractmethod
     def update(self, state: Array) -> Array:
@@ -135,11 +137,15 @@ class Scheme(ABC):
 
     def moments(self, layer: int, tilt: Array) -> Array:
         """Return a layer's rows log z, m, v, … The last are kept, as the next step starts there."""
-        known, key = self._remembered.get(layer), tilt.tobytes()
+        compute = self.layers[layer].moments
+        return self._last(layer, tilt, lambda: compute(tilt, self._cumulants))
+
+    def _last(self, name: int | str, argument: Array, compute: Callable[[], _Result]) -> _Result:
+        """Compute a function of an array, unless the last call under this name had the same."""
+        known, key = self._remembered.get(name), argument.tobytes()
         if known is None or known[0] != key:
-            known = key, self.layers[layer].moments(tilt, self._cumulants)
-            self._remembered[layer] = known
-        return known[1]
+            known = self._remembered[name] = key, compute()
+        return cast(_Result, known[1])
 
     def all_moments(self, state: Array) -> list[Array]:
         """Return every layer's rows."""

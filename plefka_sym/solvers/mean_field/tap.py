@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Tap(Scheme):
         budget: float = BUDGET,
     ) -> None:
         super().__init__(model, hollow=True)
-        natural, coupling = natural_theory(model, self.layers), self.coupling
+        natural = natural_theory(model, self.layers)
         self.is_selection, highest = expansion is not None, min(max_order(natural), MAX_ORDER)
         if expansion is None:
             wanted = whole_number(2 if order is None else order, "the order", 1)
@@ -64,19 +64,28 @@ class Tap(Scheme):
             self.phi = adapted(expansion, natural)
             wanted = self.phi.order
         self.order, self.families = wanted, self.phi.theory.families
-        table = coupling.interactions if isinstance(coupling, Tabled) else coupling.matrix
-        components = coupling.q + 1 if isinstance(coupling, Blocks) else 1
-        self.plan = Plan(self.phi, table, budget, 1, components)
+        self._budget = budget
+        sizes = self.plan.sizes
         if wanted > self.phi.order:
             raise Unsuitable(
                 f"order {wanted} is too costly to plan; the highest order that fits is {highest}"
             )
         self._cumulants = max(
-            x.rows_useful(site_functions(self.phi, self.plan.sizes, n, 1))
-            if isinstance(x, Spins)
-            else 2
+            x.rows_useful(site_functions(self.phi, sizes, n, 1)) if isinstance(x, Spins) else 2
             for n, x in enumerate(self.families)
         )
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The sums on this coupling, or a refusal if they are over the budget."""
+        coupling = self.coupling
+        table = coupling.interactions if isinstance(coupling, Tabled) else coupling.matrix
+        components = coupling.q + 1 if isinstance(coupling, Blocks) else 1
+        return Plan(self.phi, table, self._budget, 1, components)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Travel to another process without the plan, which is made again on use."""
+        return {name: value for name, value in vars(self).items() if name != "plan"}
 
     @property
     def cost(self) -> float:

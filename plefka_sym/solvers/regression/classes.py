@@ -12,14 +12,12 @@ from scipy.special import log_softmax, logsumexp
 from plefka_sym.channels import Probit
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import Array, Matrix
-from plefka_sym.solvers.regression.tables import ACCURACY, Effects
+from plefka_sym.solvers.regression.tables import Effects
 
 MOST_CLASSES = 50
 """The pairs of classes grow as the square of their number."""
 _BUDGET, _LEAST_BUDGET = 2e11, 2e10
 """For all the pairs, and for one. Where it is spent, the predictions have long since settled."""
-_UNHURRIED_PAIRS, _MOST_SLACK = 3, 4
-"""More pairs share the sampling of this many, down to the accuracy of about the shortest run."""
 _PROBIT_SLOPE = 1.7
 """That of the logistic curve which is closest to Φ."""
 _SLOPE_SPREAD, _MOST_DEVIATIONS = 1.65, 6
@@ -41,7 +39,9 @@ class Classes:
         if len(self.names) > MOST_CLASSES:
             raise InputError(f"y has {len(self.names):,} classes, and the limit is {MOST_CLASSES}")
         self.pairs = np.array([*itertools.combinations(range(len(self.names)), 2)])
-        options = _for_each(len(self.pairs), **options)
+        options["budget"] = max(_BUDGET / len(self.pairs), _LEAST_BUDGET)
+        if options.get("seconds"):
+            options["seconds"] /= len(self.pairs)
         members = [np.isin(labels, pair) for pair in self.pairs]
         self.fits = [
             Effects.of(table[rows], labels[rows] == second, Probit(), **options)
@@ -76,14 +76,3 @@ class Classes:
         first, second = self.pairs.T
         against[:, first, second], against[:, second, first] = log_odds, -log_odds
         return np.asarray(log_softmax(-logsumexp(against, axis=2), axis=1))
-
-
-def _for_each(
-    pairs: int, accuracy: float | None, seconds: float | None = None, **options: Any
-) -> dict[str, Any]:
-    """Divide the work among the pairs. An accuracy that is given is pursued in each of them."""
-    if accuracy is None:  # The error falls as the root of the work.
-        slack = np.clip(np.sqrt(pairs / _UNHURRIED_PAIRS), 1, _MOST_SLACK)
-        accuracy, options["slack"] = ACCURACY, slack
-    options["budget"] = max(_BUDGET / pairs, _LEAST_BUDGET)
-    return options | {"accuracy": accuracy, "seconds": seconds and seconds / pairs}

@@ -47,24 +47,15 @@ class Effects:
 
     @classmethod
     def of(
-        cls,
-        table: Matrix,
-        y: Array,
-        channel: Channel,
-        accuracy: float,
-        slack: float = 1,
-        **options: Any,
+        cls, table: Matrix, y: Array, channel: Channel, accuracy: float, **options: Any
     ) -> Effects:
-        """Standardise the columns, and learn how many have an effect and how large it is.
-
-        The work ends at ``slack`` times the accuracy, but only the accuracy itself is ``reliable``.
-        """
+        """Standardise the columns, and learn how many have an effect and how large it is."""
         accuracy = float(reals(accuracy, "accuracy", "positive", 0))
         scales = _inverse_scales(X := _dense(table))
         is_varied = scales > 0
         is_used = is_varied if is_varied.any() else ~is_varied  # A model needs a column.
         model = GLM((X * scales)[:, is_used], y, GaussBernoulli(), channel, intercept=True)
-        solution = solve(model, accuracy=slack * accuracy, **options)
+        solution = solve(model, accuracy=accuracy, **options)
         mean, variance, inclusion = rows = np.zeros((3, X.shape[1]))
         rows[:, is_used] = solution.mean, solution.variance, np.asarray(solution.marginals())[:, 1]
         left_out, spread = solution.leave_one_out(), np.var(y) if np.ptp(1.0 * y) else 1
