@@ -16,11 +16,11 @@ from sklearn.base import (
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.channels import Gaussian
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.learning.machines import trained
-from plefka_sym.matrices import Array, is_sparse, to_dense
-from plefka_sym.priors.parameters import reals
+from plefka_sym.matrices import is_sparse, to_dense
 from plefka_sym.solvers.regression.classes import Classes
 from plefka_sym.solvers.regression.tables import ACCURACY, Effects
 

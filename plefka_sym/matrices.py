@@ -6,12 +6,11 @@ import sys
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.labels import named, square
 
-Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 """A NumPy array, or a SciPy ``csr_array`` without stored zeros."""
 

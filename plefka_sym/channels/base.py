@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, Seed, reals, require
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.quadrature import panels
 from plefka_sym.priors.cumulants import cumulants_from, normalise
-from plefka_sym.priors.parameters import Array, Parametrised, Seed, reals, require
+from plefka_sym.priors.parameters import Parametrised
 
 #: Panel edges, in units of √V, for noise of unknown width.
 _LADDER = np.concatenate([[1, 2, 3, 4, 5], 6 * 1.5 ** np.arange(48)])

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, Seed, reals, require
 from plefka_sym.channels.base import Channel, arguments
 from plefka_sym.channels.kernels import step
 from plefka_sym.priors.cumulants import mix, normalise
-from plefka_sym.priors.parameters import Array, Seed, reals, require
 
 
 class Classifier(Channel):
@@ -100,7 +100,7 @@ class Logistic(Classifier):
         return rows
 
     def log_density(self, y: Array, z: Array) -> Array:
-        return -np.logaddexp(0, -y * z / self.scale)
+        return np.asarray(-np.logaddexp(0, -y * z / self.scale))
 
     def sample(self, z: ArrayLike, *, rng: Seed = None) -> Array:
         noise = np.random.default_rng(rng).logistic(0, self.scale, np.shape(z))

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, Seed, require
 from plefka_sym.channels.base import Channel, arguments
 from plefka_sym.channels.kernels import bell, step
 from plefka_sym.numerics.quadrature import STEPS, normal_rule, panels
 from plefka_sym.priors.cumulants import mix, normalise
-from plefka_sym.priors.parameters import Array, Seed, optional, require
+from plefka_sym.priors.parameters import optional
 
 
 class Noisy(Channel):
@@ -69,7 +70,7 @@ class Gaussian(Noisy):
 
     def _squared_noise(self, y: Array, omega: Array, V: Array) -> Array:
         share = self.variance / (V + self.variance)  # of y − ω that is noise
-        return (share * (y - omega)) ** 2 + share * V
+        return np.asarray((share * (y - omega)) ** 2 + share * V)
 
     def describe(self) -> str:
         return f"y = z + Gaussian noise with {self._text('variance')}"

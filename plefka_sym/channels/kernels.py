@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.priors.cumulants import half_line
 from plefka_sym.priors.mixture import log_weight
-from plefka_sym.priors.parameters import Array
 
 
 def bell(x: Array, variance: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import Unsuitable
 from plefka_sym.evaluation.contraction import DenseSums
 from plefka_sym.evaluation.copies import SparseSums
@@ -18,7 +19,7 @@ from plefka_sym.evaluation.recipes import Recipes, is_out_of_reach
 from plefka_sym.evaluation.sums import MOST_NUMBERS, Recipe, Sums
 from plefka_sym.evaluation.tensors import ArraySums
 from plefka_sym.interactions import Interactions, Table, as_interactions
-from plefka_sym.matrices import Array, Matrix, count_entries
+from plefka_sym.matrices import Matrix, count_entries
 from plefka_sym.series.networks import Networks
 from plefka_sym.series.series import Series
 from plefka_sym.series.theory import Theory

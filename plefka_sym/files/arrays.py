@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError, one_of
 from plefka_sym.files.binary import OCTAVE, READERS
 from plefka_sym.files.edges import NODES, VARTYPE, read_edges, without_attributes
@@ -20,7 +21,6 @@ from plefka_sym.files.rows import CHOICES, Rows, split_rows
 from plefka_sym.files.table import below_header, read_regression, read_table
 from plefka_sym.labels import Named
 from plefka_sym.matrices import Matrix, as_matrix, to_dense
-from plefka_sym.numerics import Array
 
 LAYOUTS = tuple(word for first, (other, _) in CHOICES.items() for word in (first, other))
 #: A file names its format within so many characters.

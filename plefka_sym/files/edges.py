@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.files.limits import check_size
 from plefka_sym.files.numbers import is_number, is_whole, is_word, number
 from plefka_sym.files.rows import Rows, Verdict, split_rows
 from plefka_sym.files.table import count_captions, is_coupling
 from plefka_sym.labels import Named, check_weights
-from plefka_sym.numerics import Array
 
 VARTYPE = re.compile(r"#.*?vartype[:=]\s*(SPIN|BINARY)")
 NODES = "nodes"

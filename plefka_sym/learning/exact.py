@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.learning.moments import Fit, Moments
-from plefka_sym.matrices import Array
 
 MOST_SPINS = 24
 """A table of their configurations takes 130 MB, and a step about a second."""

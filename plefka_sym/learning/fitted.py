@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array, Seed, reals
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.labels import aligned, named
 from plefka_sym.learning import doubts
@@ -17,9 +18,7 @@ from plefka_sym.learning.methods import Method
 from plefka_sym.learning.moments import Moments, Parameters, as_blocks
 from plefka_sym.learning.pseudolikelihood import log_conditionals
 from plefka_sym.learning.samples import Samples
-from plefka_sym.matrices import Array
 from plefka_sym.models.labelled import Labelled, Sites
-from plefka_sym.priors.parameters import Seed, reals
 from plefka_sym.progress import countdown, progress_bar
 
 _FOLDS = 5

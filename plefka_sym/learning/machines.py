@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import ConvergenceError
-from plefka_sym.matrices import Array, Matrix, to_dense
+from plefka_sym.matrices import Matrix, to_dense
 from plefka_sym.models.builders import boltzmann_machine
 from plefka_sym.models.models import Bipartite
 from plefka_sym.progress import progress_bar

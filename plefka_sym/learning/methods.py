@@ -7,15 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.errors import InputError, Unsuitable, one_of, whole_number
 from plefka_sym.learning import inversions
 from plefka_sym.learning.exact import exact
 from plefka_sym.learning.moments import Moments, Parameters, without_own_blocks
 from plefka_sym.learning.pseudolikelihood import cost, pseudolikelihood
 from plefka_sym.learning.samples import Samples
-from plefka_sym.matrices import Array
 from plefka_sym.models.labelled import Sites
-from plefka_sym.priors.parameters import reals
 
 _INVERSIONS = {
     x.__name__: x

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.errors import InputError
 from plefka_sym.labels import aligned, square
 from plefka_sym.learning.samples import Samples, listed
-from plefka_sym.matrices import Array
 from plefka_sym.models.labelled import Sites
-from plefka_sym.priors.parameters import reals
 
 _LOOSELY = 0.02
 """By how much a user's variances may differ from those of the means, beyond a common M/(M − 1)."""

@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import ConvergenceError
 from plefka_sym.learning.moments import Moments, Parameters
 from plefka_sym.learning.samples import Samples
-from plefka_sym.matrices import Array
 
 _COLUMNS = 512
 """The features that are regressed together: enough for fast products, and few for the memory."""

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.errors import InputError
 from plefka_sym.files.arrays import naming
 from plefka_sym.files.samples import read_samples
 from plefka_sym.learning.similarity import similarity_weights
-from plefka_sym.matrices import ROUNDING, Array, is_sparse
+from plefka_sym.matrices import ROUNDING, is_sparse
 from plefka_sym.models.labelled import Sites
-from plefka_sym.priors.parameters import reals
 
 MOST_STATES, MOST_FEATURES = 64, 12_000
 """A state's number must fit in a byte, and the features' covariance in about a gigabyte."""

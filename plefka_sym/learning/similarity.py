@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 
 IDENTITY = 0.8
 """Sequences that agree in this share of their columns are near copies (Morcos et al. 2011)."""

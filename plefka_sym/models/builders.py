@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Seed, reals
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.matrices import as_matrix
 from plefka_sym.models.couplings import MAX_DENSE_SIDE
 from plefka_sym.models.models import Bipartite, Pairwise
 from plefka_sym.priors import Binary
-from plefka_sym.priors.parameters import Seed, reals
 
 
 def sherrington_kirkpatrick(size: int, *, rng: Seed = None, **options: Any) -> Pairwise:

@@ -8,10 +8,11 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.channels import Channel
 from plefka_sym.errors import InputError
 from plefka_sym.labels import aligned, named
-from plefka_sym.matrices import Array, Matrix, as_matrix, is_sparse
+from plefka_sym.matrices import Matrix, as_matrix, is_sparse
 from plefka_sym.models.couplings import Coupling
 from plefka_sym.models.layers import Layer, Observations
 from plefka_sym.models.models import Model

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import Array, Matrix, to_dense
+from plefka_sym.matrices import Matrix, to_dense
 
 Product = Callable[[Array], Array]
 """Multiplies a vector by the Gram matrix."""

@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals, require
 from plefka_sym.channels import Channel, Likelihood
 from plefka_sym.channels.base import probes
 from plefka_sym.errors import InputError
 from plefka_sym.labels import Labels, aligned, named
-from plefka_sym.matrices import Array
 from plefka_sym.priors import Categorical, Prior
-from plefka_sym.priors.parameters import reals, require
 
 
 class Inadmissible(Exception):

@@ -8,16 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.errors import InputError
 from plefka_sym.interactions import Interactions, Table, as_interactions
 from plefka_sym.labels import Labels, Named, aligned, chosen, named, square
-from plefka_sym.matrices import Array, Matrix, as_matrix, as_symmetric, is_sparse, is_triangular
+from plefka_sym.matrices import Matrix, as_matrix, as_symmetric, is_sparse, is_triangular
 from plefka_sym.models.couplings import Coupling, Symmetric
 from plefka_sym.models.interacting import Blocks, Products
 from plefka_sym.models.layers import Indicators, Layer
 from plefka_sym.models.rectangular import Rectangular
 from plefka_sym.priors import Categorical, Ising, Prior
-from plefka_sym.priors.parameters import reals
 
 _ISING = Ising()
 

@@ -3,8 +3,3 @@
 These need NumPy alone: importing `scipy.optimize` takes longer than most predictions do, and its
 elementwise searches use no slopes. A costly search for one number can call SciPy's ``brentq``.
 """
-
-import numpy as np
-from numpy.typing import NDArray
-
-Array = NDArray[np.float64]

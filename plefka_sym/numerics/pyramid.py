@@ -17,11 +17,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array, Index
 from plefka_sym.errors import InputError
-from plefka_sym.numerics import Array
 from plefka_sym.numerics.quadrature import legendre
-
-Index = NDArray[np.intp]
 
 _EXTENT = 8.0
 """The first two boxes end here, on each side of 0, where a standard normal law has ended too."""

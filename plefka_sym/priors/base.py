@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, Seed, require
 from plefka_sym.errors import InputError
 from plefka_sym.labels import Labels, aligned, named
 from plefka_sym.numerics.quadrature import between, panel_edges
 from plefka_sym.priors.cumulants import moments_from, normalise
 from plefka_sym.priors.outline import find_atoms, find_knots, log_density
-from plefka_sym.priors.parameters import Array, Parametrised, Seed, require
+from plefka_sym.priors.parameters import Parametrised
 
 
 class Pieces(NamedTuple):
@@ -162,7 +163,7 @@ class Prior(Parametrised, ABC):
         rows = self.tilted(np.asarray(a, float), np.asarray(b, float), len(self.values) - 1)
         moments = np.concatenate([np.ones_like(rows[:1]), moments_from(rows[1:])])
         inverse = np.linalg.inv(np.vander(self.values, increasing=True))
-        return np.clip(np.moveaxis(moments, 0, -1) @ inverse, 0, 1)
+        return np.asarray(np.clip(np.moveaxis(moments, 0, -1) @ inverse, 0, 1))
 
     def sample(self, size: int | tuple[int, ...], *, rng: Seed = None) -> Array:
         """Draw from the normalised prior. The last axis of ``size`` runs over the sites."""

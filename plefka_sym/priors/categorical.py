@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, reals, require
 from plefka_sym.priors.base import Prior
-from plefka_sym.priors.parameters import Array, reals, require
 
 
 class Categorical(Prior):

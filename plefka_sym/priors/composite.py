@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array
 from plefka_sym.priors.base import Prior
-from plefka_sym.priors.parameters import Array
 
 
 class Composite(Prior):

@@ -8,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, Seed
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.priors.base import Pieces
 from plefka_sym.priors.composite import Composite
 from plefka_sym.priors.cumulants import half_line, mix, normalise
 from plefka_sym.priors.gaussian import slab_default, starting_density
 from plefka_sym.priors.mixture import log_weight
-from plefka_sym.priors.parameters import Array, Seed, optional
+from plefka_sym.priors.parameters import optional
 
 
 class Tails(Composite):

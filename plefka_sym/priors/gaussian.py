@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array
 from plefka_sym.priors.mixture import Mixture, log_weight, stiffness
-from plefka_sym.priors.parameters import Array, optional
+from plefka_sym.priors.parameters import optional
 
 _FEW_SITES, _NEARLY_ALL = 14, 0.9
 """On so few sites, this density leaves none zero in over a fifth of all draws, as 1 always does."""

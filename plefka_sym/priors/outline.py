@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.numerics.quadrature import STEPS, between
-from plefka_sym.priors.parameters import Array
 
 Tilted = Callable[[Array, Array], Array]
 

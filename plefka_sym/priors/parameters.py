@@ -7,47 +7,9 @@ from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.errors import InputError
-from plefka_sym.numerics import Array as Array
-
-Seed = int | np.random.Generator | None
-
-_RANGES = {
-    "finite": (-np.inf, np.inf),
-    "at least 0": (0, np.inf),
-    "positive": (np.finfo(float).tiny, np.inf),
-    "between 0 and 1": (0, 1),
-}
-
-
-def require(good: ArrayLike, values: Array, name: str, expected: str) -> None:
-    """Raise at the first entry of ``values`` that is not ``good``."""
-    if not np.all(good):
-        place = tuple(np.argwhere(np.logical_not(good))[0].tolist())
-        raise InputError(f"{name}{list(place) or ''} is {values[place]:g}, but must be {expected}")
-
-
-def reals(value: Any, name: str, within: str = "finite", dimensions: int = 1) -> Array:
-    """Return a float copy of ``value``, which must be finite and in the range named ``within``."""
-    try:
-        if np.iscomplexobj(value):
-            place = np.argwhere(np.imag(value))[:1].ravel().tolist()
-            raise InputError(f"{name}{place or ''} is complex, but must be real")
-        array = np.array(value, dtype=float)
-    except InputError:
-        raise
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be made of real numbers: {error}") from None
-    if array.ndim > dimensions or array.size == 0:
-        shapes = ("one number", "a number or a list of numbers", "a list or a table of numbers")
-        wanted = shapes[dimensions] if dimensions < 3 else f"numbers on {dimensions} axes at most"
-        raise InputError(f"{name} has shape {array.shape}, but must be {wanted}")
-    low, high = _RANGES[within]
-    require(np.isfinite(array), array, name, "finite")
-    require((low <= array) & (array <= high), array, name, within)
-    return array
 
 
 def optional(value: Any, name: str, within: str = "finite", dimensions: int = 1) -> Array | None:

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import Unsuitable
 from plefka_sym.evaluation.sums import BUDGET
-from plefka_sym.matrices import Array
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND, Estimate
 from plefka_sym.solvers.exact.cheapest import Exact, cheapest_exact

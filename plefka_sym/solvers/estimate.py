@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.regression.factors import cavity_of

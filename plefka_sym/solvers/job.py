@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND
 from plefka_sym.solvers.history import History
 from plefka_sym.solvers.mean_field.loop import Settings

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.expansion.expansion import Expansion
-from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import Vectors
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.layers import Inadmissible

@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from plefka_sym.matrices import Array, is_sparse
+from plefka_sym.arrays import Array
+from plefka_sym.matrices import is_sparse
 from plefka_sym.models.couplings import check_invertible
 from plefka_sym.models.models import Model, Pairwise
 from plefka_sym.solvers.estimate import Estimate, State

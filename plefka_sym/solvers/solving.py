@@ -8,14 +8,13 @@ from typing import Any, overload
 
 import numpy as np
 
+from plefka_sym.arrays import Array, Seed, reals
 from plefka_sym.errors import ConvergenceError, InputError, one_of, whole_number
 from plefka_sym.evaluation.sums import BUDGET
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.labels import Named
-from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model, Pairwise
-from plefka_sym.priors.parameters import Seed, reals
 from plefka_sym.progress import countdown
 from plefka_sym.solvers import pieces
 from plefka_sym.solvers.batch import Solutions

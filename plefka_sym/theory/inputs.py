@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import ROUNDING, as_matrix, to_dense
 from plefka_sym.priors import Ising, Prior
-from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import Empirical, Law, RectangularLaw, SingularValues
 from plefka_sym.theory.exponents import FEWEST_LEVELS
 from plefka_sym.theory.invariance import need_rotated_columns

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.identities.report.rows import Row
-from plefka_sym.matrices import Array, Matrix
+from plefka_sym.matrices import Matrix
 
 STEPS = 24
 """The dimension of the Krylov space."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.couplings import Vectors
 from plefka_sym.sites.site import Numbers
 from plefka_sym.sites.spins import v

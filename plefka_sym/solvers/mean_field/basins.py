@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.factors import is_discrete
 from plefka_sym.models.interacting import Blocks, Products
 from plefka_sym.models.layers import Inadmissible, Layer

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.layers import Inadmissible, Layer
 
 

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import ConvergenceError, Unsuitable
-from plefka_sym.matrices import Array
 from plefka_sym.models.couplings import MAX_DENSE_SIDE
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND, Estimate, State

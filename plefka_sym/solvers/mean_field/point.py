@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.layers import Inadmissible
 from plefka_sym.solvers.estimate import Estimate

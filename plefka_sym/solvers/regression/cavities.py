@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.regression.given import Given
 from plefka_sym.solvers.regression.linear import Linear
 

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logsumexp
 
+from plefka_sym.arrays import Array
 from plefka_sym.channels import Probit
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import Array, Matrix
+from plefka_sym.matrices import Matrix
 from plefka_sym.solvers.regression.tables import Effects
 
 MOST_CLASSES = 50

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.solvers.regression.cavities import cavities, support_count
 from plefka_sym.solvers.regression.factors import cavity_of

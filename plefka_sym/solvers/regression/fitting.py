@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import Unsuitable
-from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.priors.composite import Composite
 from plefka_sym.solvers.estimate import Estimate

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.regression.linear import Linear
 
 NUMBERS_AT_ONCE = 1 << 17

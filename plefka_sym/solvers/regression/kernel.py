@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.regression.linear import MOST_SWAPS, Linear
 from plefka_sym.solvers.sampling.kernel import Random, compiled, draw_piece, exchange, log_mass
 from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders, Record

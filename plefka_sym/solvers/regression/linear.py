@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.channels import Likelihood
 from plefka_sym.channels.binary import Classifier
-from plefka_sym.matrices import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.priors.composite import Composite
 from plefka_sym.solvers.regression.factors import LEAST_NOISE, Factors

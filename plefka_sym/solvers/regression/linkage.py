@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.rectangular import Rectangular
 from plefka_sym.solvers.mean_field.glm.inference import RECOVERED

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.regression.collapsed import Collapsed, Regressed
 from plefka_sym.solvers.regression.given import Given
 from plefka_sym.solvers.regression.linear import Linear

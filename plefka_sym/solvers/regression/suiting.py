@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.matrices import Array, count_entries, is_sparse
+from plefka_sym.arrays import Array
+from plefka_sym.matrices import count_entries, is_sparse
 from plefka_sym.models.couplings import Coupling
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model

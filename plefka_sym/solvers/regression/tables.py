@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.channels import Channel
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import Array, Matrix, to_dense
+from plefka_sym.matrices import Matrix, to_dense
 from plefka_sym.models.glm import GLM
 from plefka_sym.priors import GaussBernoulli
-from plefka_sym.priors.parameters import reals
 from plefka_sym.solvers.regression.linear import MOST_ENTRIES
 from plefka_sym.solvers.solution import LeftOut, Solution
 from plefka_sym.solvers.solving import solve

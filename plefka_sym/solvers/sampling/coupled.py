@@ -14,8 +14,9 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
-from plefka_sym.matrices import Array, Matrix, to_dense
+from plefka_sym.matrices import Matrix, to_dense
 from plefka_sym.models.factors import is_discrete, listed_by_layer, moments_of, states_of
 from plefka_sym.models.interacting import Blocks, Products
 from plefka_sym.models.layers import Layer

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.job import Budget
 from plefka_sym.solvers.sampling.costs import LADDERS

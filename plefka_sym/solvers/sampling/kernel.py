@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numba
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders, Record
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 
 IDLE_PERIOD = 7
 """Rungs that are hotter than mixing needs move once in this many rounds. They give log Z."""

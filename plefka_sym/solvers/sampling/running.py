@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import Unsuitable
-from plefka_sym.matrices import Array
 from plefka_sym.models.factors import is_discrete
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.estimate import OPERATIONS_PER_SECOND

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.sampling.ladders import Ladders, Record
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.solvers.sampling.costs import LADDERS
 from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders
 from plefka_sym.solvers.sampling.sampled import Stretch

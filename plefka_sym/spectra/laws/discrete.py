@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import ConvergenceError
 from plefka_sym.spectra.laws.base import NUMERIC
 from plefka_sym.spectra.laws.subordination import Complex
-from plefka_sym.spectra.scalars import Array
 
 _STEPS = 200
 """A guard only: Newton's method converges monotonically here."""

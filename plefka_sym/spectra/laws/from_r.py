@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.roots import find_root, reach
 from plefka_sym.spectra.laws.base import NUMERIC, Maths, Values
 from plefka_sym.spectra.laws.subordination import Complex, distribution, reciprocal_stieltjes
 from plefka_sym.spectra.laws.transforms import Transformed, either
-from plefka_sym.spectra.scalars import Array, Scalar
+from plefka_sym.spectra.scalars import Scalar
 
 
 class FromR(Transformed):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import as_symmetric, is_sparse, to_dense
 from plefka_sym.numerics.quadrature import ARC_SIZE, arc_rule, legendre
@@ -18,7 +19,7 @@ from plefka_sym.spectra.laws.base import NUMERIC, BaseLaw, Maths, Values
 from plefka_sym.spectra.laws.discrete import cell_resolvent, step_quantile
 from plefka_sym.spectra.laws.square import Affine, Law, Zero
 from plefka_sym.spectra.laws.subordination import Complex
-from plefka_sym.spectra.scalars import Array, Scalar, has_symbols, positive, real_array, scalars
+from plefka_sym.spectra.scalars import Scalar, has_symbols, positive, real_array, scalars
 
 _SCAN = 2**16  # points of each piece of a density, to catch a peak that lies between its nodes
 

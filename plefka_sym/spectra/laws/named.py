@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.quadrature import arc_rule
 from plefka_sym.spectra.laws.base import NUMERIC, BaseLaw, Maths, Values
 from plefka_sym.spectra.laws.discrete import cell_resolvent
 from plefka_sym.spectra.laws.square import Affine, Law
 from plefka_sym.spectra.laws.subordination import Complex
-from plefka_sym.spectra.scalars import Array, Scalar, positive, scalar
+from plefka_sym.spectra.scalars import Scalar, positive, scalar
 
 
 class Semicircle(Law):

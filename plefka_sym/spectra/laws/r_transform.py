@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.numerics.quadrature import arc_rule
 from plefka_sym.numerics.roots import HORIZON
@@ -18,7 +19,7 @@ from plefka_sym.spectra.laws.from_r import FromR
 from plefka_sym.spectra.laws.measures import Atoms
 from plefka_sym.spectra.laws.square import Law
 from plefka_sym.spectra.laws.subordination import Complex, Point, is_stieltjes
-from plefka_sym.spectra.scalars import Array, Scalar, is_sympy
+from plefka_sym.spectra.scalars import Scalar, is_sympy
 
 
 class RTransform(Law, FromR):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.numerics.roots import HORIZON, find_root, reach
 from plefka_sym.spectra.cumulants import rectangular_cumulants
@@ -18,7 +19,7 @@ from plefka_sym.spectra.laws.measures import Atoms
 from plefka_sym.spectra.laws.named import MarchenkoPastur
 from plefka_sym.spectra.laws.square import Law
 from plefka_sym.spectra.sampling import rotate_both_sides
-from plefka_sym.spectra.scalars import Array, Scalar, has_symbols, positive, scalars
+from plefka_sym.spectra.scalars import Scalar, has_symbols, positive, scalars
 
 
 class _Curve:

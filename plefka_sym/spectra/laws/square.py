@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.spectra.laws.base import Maths, Values
 from plefka_sym.spectra.laws.from_r import FromR
 from plefka_sym.spectra.laws.subordination import Complex, Point
 from plefka_sym.spectra.laws.transforms import Transformed
-from plefka_sym.spectra.scalars import Array, Scalar, scalar
+from plefka_sym.spectra.scalars import Scalar, scalar
 
 
 class Law(Transformed):

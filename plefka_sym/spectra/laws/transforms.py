@@ -11,13 +11,14 @@ import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError, whole_number
 from plefka_sym.spectra.cumulants import free_cumulants, moments_from_cumulants
 from plefka_sym.spectra.laws.base import NUMERIC, BaseLaw, Formula, Maths, Values
 from plefka_sym.spectra.laws.discrete import cell_resolvent, invert_stieltjes
 from plefka_sym.spectra.laws.subordination import Complex, Point
 from plefka_sym.spectra.sampling import rotate
-from plefka_sym.spectra.scalars import Array, Scalar, is_sympy, real_array
+from plefka_sym.spectra.scalars import Scalar, is_sympy, real_array
 
 
 def either(is_low: Any, pair: tuple[float, float]) -> Array:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.numerics.roots import find_root
-from plefka_sym.priors.parameters import Array
 from plefka_sym.theory.inference.halves import REACH, Denoiser, Observer
 from plefka_sym.theory.inference.mixing import Independent, Index
 

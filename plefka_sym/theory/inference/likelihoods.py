@@ -12,13 +12,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array
 from plefka_sym.channels import Channel, Likelihood, Logistic
 from plefka_sym.channels.base import arguments
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.pyramid import Pyramid
 from plefka_sym.numerics.quadrature import nested_rules
 from plefka_sym.numerics.smoothing import may_hide_a_peak
-from plefka_sym.priors.parameters import Array
 
 _EDGES = (0.0, 1.9, 3.5, 9.0, 18.0, 32.0)
 """Of the first panels of t, on each side of 0, where y = √power sinh t. Cauchy's tails fit in."""

@@ -9,13 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from plefka_sym.arrays import Array, Index
 from plefka_sym.errors import InputError
-from plefka_sym.priors.parameters import Array
 from plefka_sym.spectra import RectangularLaw
 
-Index = NDArray[np.intp]
 _BLOCK = 2**16  # entries of the largest temporary array
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plefka_sym.arrays import Array, reals
 from plefka_sym.channels import Channel
 from plefka_sym.errors import InputError
 from plefka_sym.numerics.roots import boundary
 from plefka_sym.priors import Prior
-from plefka_sym.priors.parameters import Array, reals
 from plefka_sym.spectra import IID, RectangularLaw, RowOrthogonal
 from plefka_sym.theory.inference.branches import Branches, Recursion
 from plefka_sym.theory.inference.evolution import mixing_of

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plefka_sym.arrays import Array
 from plefka_sym.errors import ConvergenceError
 from plefka_sym.numerics.quadrature import legendre
 from plefka_sym.numerics.roots import find_root, settle
 from plefka_sym.priors.cumulants import normalise
-from plefka_sym.priors.parameters import Array
 from plefka_sym.theory.inputs import summary
 from plefka_sym.theory.replicas.ensemble import Ensemble
 from plefka_sym.theory.replicas.symmetric import ReplicaSymmetric, Saddle, Solution, reported

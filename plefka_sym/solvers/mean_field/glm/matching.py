@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from plefka_sym.matrices import Array
+from plefka_sym.arrays import Array
 from plefka_sym.models.layers import Inadmissible, Layer
 
 _ROOT_2 = np.sqrt(2)
