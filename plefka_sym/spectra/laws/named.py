@@ -171,7 +171,7 @@ class Uniform(Law):
         return arc_rule(*self.edges)
 
     def quantile(self, p: Array) -> Array:
-        return float(self._centre) + float(self._half) * (2 * p - 1)
+        return np.asarray(float(self._centre) + float(self._half) * (2 * p - 1))
 
     def _resolvent(self, z: Complex) -> tuple[Complex, Complex]:
         return cell_resolvent(np.array(self.edges[:1]), np.array(self.edges[1:]), np.ones(1), z)

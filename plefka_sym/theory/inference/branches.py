@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plefka_sym.arrays import Array
+from plefka_sym.arrays import Array, Index
 from plefka_sym.numerics.roots import find_root
 from plefka_sym.theory.inference.halves import REACH, Denoiser, Observer
-from plefka_sym.theory.inference.mixing import Independent, Index
+from plefka_sym.theory.inference.mixing import Independent
 
 _SEED = -12.0  # the s of the small overlap that breaks the symmetry of an even channel
 _FAINT = 1e-9  # a drift below this is rounding
