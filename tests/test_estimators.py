@@ -59,6 +59,7 @@ def test_a_table_on_the_command_line(plefka):
         assert result["fits"][0]["mean"] == pytest.approx(fit.coef_)
     assert "s5" not in plefka("infer indexed.csv --target target --key bmi,bp").output
     assert "'bmi'" in plefka("infer indexed.csv --target weight", status=2).output
+    assert "--damping" in plefka("infer indexed.csv --target target --damping 0.5", status=2).output
     frame.loc[3, "bp"] = np.nan
     frame.to_csv("gap.csv", na_rep="NA")
     assert "column 'bp': line 5" in plefka("infer gap.csv --target target", status=2).output

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import plefka_sym as ps
 from plefka_sym.cli import options
@@ -57,6 +58,11 @@ def infer(
         if observations or any(chosen):
             raise InputError("--target takes one table, and chooses the prior, channel and method")
         used = "key", "layout", "as_json", "output", "accuracy", "seconds", "rng"
+        context = click.get_current_context()
+        for option in context.command.params:
+            is_given = context.get_parameter_source(str(option.name)) != ParameterSource.DEFAULT
+            if is_given and option.name in rest.keys() - used:
+                raise InputError(f"{option.opts[0]} has no effect with --target; drop it")
         return _regress(matrix, target, **{name: rest[name] for name in used})
     if not (observations and prior and channel):
         raise InputError("give OBSERVATIONS, --prior and --channel; or one table and --target")

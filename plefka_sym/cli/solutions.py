@@ -79,7 +79,8 @@ def run(
         result_format(output)  # It refuses a bad name, before the work.
     law = build_law(spectrum) if spectrum else None
     if compare:
-        if output or law or settings.pop("method") or settings.pop("order", None):
+        chosen = output, law, settings.pop("method"), settings.pop("order", None)
+        if any(x is not None for x in chosen):
             raise InputError(
                 "--compare prints a table of all methods; drop -o, --method, --order and --spectrum"
             )

@@ -128,7 +128,7 @@ def _shared(own: _Own, site: int, family: Site, is_short: bool) -> tuple[Product
     """
     parts, rest, letter = [], [], family.variance_letter
     for name, column in own:
-        if (least := min(column)) > 0 and (not is_short or name == "v" != letter):
+        if (least := min(column)) > 0 and (not is_short or (name == "v" and letter != "v")):
             column = tuple([n - least for n in column])
             parts.append(
                 Product(1, (((site, letter), least),))

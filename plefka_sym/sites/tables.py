@@ -77,7 +77,9 @@ class Table(NamedTuple):
 def columns_of(f: Laurent | Table) -> tuple[Columns, Sequence[Rational]]:
     """Return a polynomial's columns, with the variables sorted, and its coefficients."""
     if isinstance(f, Table):
-        rows, coefficients = zip(*f.terms, strict=True) if f.terms else ((), ())
+        if not f.terms:
+            return {}, ()
+        rows, coefficients = zip(*f.terms, strict=True)
         return dict(sorted(zip(f.variables, zip(*rows, strict=True), strict=True))), coefficients
     columns = {x: [0] * len(f.terms) for x in f.variables}
     for row, powers in enumerate(f.terms):

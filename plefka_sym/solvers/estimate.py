@@ -78,6 +78,10 @@ class Estimate(ABC):
             np.max(self.errors / self.model.units) if np.isfinite(self.errors).all() else np.inf
         )
 
+    def is_reliable(self, accuracy: float) -> bool:
+        """Whether the run has ended well, with every mean's estimated error within an accuracy."""
+        return not self.failure and self.relative_error <= accuracy
+
     @property
     def states(self) -> Sequence[State]:
         """The states that were told apart, heaviest first."""

@@ -9,6 +9,7 @@ import numpy as np
 from plefka_sym.arrays import Array
 from plefka_sym.errors import InputError
 from plefka_sym.interactions import Table
+from plefka_sym.models.layers import Inadmissible
 from plefka_sym.models.models import Model
 from plefka_sym.solvers.eigen import largest_eigenvalue
 
@@ -49,6 +50,26 @@ def check_normalisable(model: Model) -> None:
             "this model cannot be normalised: the couplings overcome the tails of the prior, "
             "so Z is infinite; lower beta or the prior's variance"
         )
+    if (tails == 0).any():
+        _check_fields(model, ~is_open)
+
+
+def _check_fields(model: Model, is_bounded: Array) -> None:
+    """Raise if a site's own field and its bounded neighbours can undo its exponential decay."""
+    layers, coupling = model.parts(hollow=True)
+    middle, reach = model.beta * coupling.times(model.centre * is_bounded), 0
+    if is_bounded.any():
+        reach = abs(model.beta * coupling.whole()) @ (model.spread * is_bounded)
+    try:
+        for fields in (middle - reach, middle + reach):
+            for layer, b in zip(layers, coupling.split(fields), strict=True):
+                if not np.any(layer.law.min_precision):
+                    layer.moments(np.array([0 * b, b]), 0)
+    except Inadmissible:
+        raise InputError(
+            "this model cannot be normalised: the field on a site can overcome the exponential "
+            "tail of its prior, so Z is infinite; lower the fields, beta or the prior's scale"
+        ) from None
 
 
 def _closest_pairs(pairs: Array, weights: Array, decay: Array, is_one_sided: Array) -> Array:
@@ -65,7 +86,8 @@ def _closest_pairs(pairs: Array, weights: Array, decay: Array, is_one_sided: Arr
 
 def _highest_within(growth: Callable[[Array], Array], x: Array, lowest: Array) -> float:
     """Climb xᵀGx from each row, over the unit vectors that have no entry below ``lowest``."""
-    # With this shift G is positive, so that no step of the power method goes down.
+    # With this shift G is positive, so that no step of the power method goes down. A tenth is
+    # added, as the eigenvalue is rough.
     shift = max(largest_eigenvalue(lambda y: -growth(y), len(lowest), 0.03)[0], 0) * 1.1
     top = -np.inf
     for _ in range(_STEPS):

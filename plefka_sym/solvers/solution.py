@@ -103,7 +103,7 @@ class Solution:
     @cached_property
     def reliable(self) -> bool:
         """Whether every mean's estimated error is within the accuracy that was asked for."""
-        return self.converged and self._source.relative_error <= self.accuracy
+        return self._source.is_reliable(self.accuracy)
 
     @cached_property
     def states(self) -> list[State]:

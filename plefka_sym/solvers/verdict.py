@@ -83,6 +83,6 @@ class Verdict(NamedTuple):
             if found.objections:
                 return f"converged but UNSTABLE: {run}; {found.objections[0]}"
             return f"converged and stable: {run}"
-        if found.relative_error <= self.accuracy:
+        if found.is_reliable(self.accuracy):
             return name if found.method == "exact" else f"reliable: {name}"
         return f"NOT RELIABLE: {name}; the error is above {self.accuracy:g} of a site's spread"

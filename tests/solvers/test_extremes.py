@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
+import scipy.special
 
 import plefka_sym as ps
 from plefka_sym import priors
@@ -53,6 +54,29 @@ def test_positive_sites_are_refused_when_some_group_of_them_grows():
     assert 10 < sum(verdicts) < 140
 
 
+@pytest.mark.parametrize("size", [3, 40])
+def test_a_field_may_not_undo_an_exponential_tail(size):
+    def model(total):
+        return ps.Bipartite(np.full((size, 1), total / size), [priors.Ising(), priors.Laplace(1)])
+
+    for infinite in (model(1.2), ps.Pairwise(np.eye(2) - 1, priors.Exponential(1), fields=2)):
+        with pytest.raises(ps.InputError, match="Z is infinite"):
+            ps.solve(infinite)
+    ups, found = np.arange(size + 1), ps.solve(model(0.3))
+    Z = scipy.special.comb(size, ups) @ (1 / (1 - (0.3 * (2 * ups / size - 1)) ** 2))
+    assert found.log_partition == pytest.approx(np.log(Z), abs=0.01)
+
+
+@pytest.mark.parametrize("noise", [1e-5, 1e-7, 1e-9])
+def test_variances_keep_their_digits_at_a_tiny_noise(noise):
+    rng = np.random.default_rng(0)
+    F = rng.normal(size=(50, 60)) / 7
+    y = F[:, :3] @ [2, -2, 1.5] + noise * rng.normal(size=50)
+    found = ps.solve(ps.GLM(F, y, priors.GaussBernoulli(0.1), ps.channels.Gaussian(noise**2)))
+    truth = np.linalg.inv(F[:, :3].T @ F[:, :3]).diagonal()
+    assert found.variance[:3] / noise**2 == pytest.approx(truth, rel=0.02)
+
+
 @pytest.mark.parametrize("J", [sk(100), sk(50), scipy.linalg.block_diag(sk(17), sk(18))])
 @pytest.mark.parametrize("budget", [1e18, np.inf])
 def test_a_vast_budget_leaves_an_easy_model_easy(J, budget):
@@ -65,7 +89,7 @@ def test_a_vast_budget_leaves_an_easy_model_easy(J, budget):
 
 def test_a_start_that_runs_into_the_edge_of_its_prior_fails_alone():
     model = ps.Pairwise(sk(12), priors.Gaussian(), beta=0.5, fields=0.5)
-    with pytest.raises(ps.ConvergenceError):
+    with pytest.raises(ps.ConvergenceError, match="no step is admissible"):
         ps.solve(model, order=4, start=np.zeros(12))
     assert not ps.solve(model, order=4, start=np.zeros((2, 12))).converged.any()
 
@@ -83,11 +107,11 @@ def test_a_solution_of_another_prior_serves_as_a_start():
     assert ps.solve(model, "amp", start=start).mean == pytest.approx(ps.solve(model).mean)
 
 
-@pytest.mark.parametrize("tolerance", [1e-3, None])
-def test_the_covariance_on_a_chain_is_exact_at_any_tolerance(tolerance):
-    model = ps.Pairwise(CHAIN, fields=0.1, beta=0.8)
+@pytest.mark.parametrize(("tolerance", "unit"), [(1e-3, 1), (None, 1000)])
+def test_the_covariance_on_a_chain_is_exact_at_any_tolerance_and_scale(tolerance, unit):
+    model = ps.Pairwise(CHAIN, priors.Discrete([-unit, unit]), 0.1 / unit, 0.8 / unit**2)
     found = ps.solve(model, "bethe", tolerance=tolerance).covariance()
-    assert found == pytest.approx(ps.solve(model, "exact").covariance(), abs=1e-4)
+    assert found == pytest.approx(ps.solve(model, "exact").covariance(), abs=1e-4 * unit**2)
 
 
 def test_bethe_without_couplings_and_without_enough_steps():

@@ -69,6 +69,8 @@ def evolution(
         prior = build_prior(point["prior"])
         channel = build_channel(point["channel"])
         law = spectrum.once(rotated_law, point) if has_alpha else family(point["law"])
+        if thresholds and method == "amp" and law is not ps.spectra.IID:
+            raise InputError("the thresholds of amp hold for the law iid only; use the method vamp")
         alpha: Any = point.optional("alpha")
         if has_alpha or alpha is not None:
             alpha = sweep.values if sweep.name == "alpha" else alpha
@@ -80,8 +82,6 @@ def evolution(
             )
         if sweep.name == "alpha":  # one call has covered the whole range
             break
-    if thresholds and method == "amp" and law is not ps.spectra.IID:
-        raise InputError("the thresholds of amp hold for the law iid only; use the method vamp")
     found = vars(theory.thresholds(prior, channel, spectrum=law)) if thresholds else {}
     table = sweep.columns(results, "alpha mse mmse free_entropy optimal") if results else {}
     draw = curves(table, "mmse mse", ylabel="mean squared error", marks=found, log=True)

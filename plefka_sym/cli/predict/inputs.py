@@ -79,5 +79,7 @@ def family(text: str) -> Callable[[float], Any]:
         joint = "," if ":" in text else ":"
         return build(f"{text}{joint}alpha={alpha!r}", ps.spectra.LAWS, "law")
 
+    if "alpha" in text.partition(":")[2]:
+        raise InputError(f"this prediction varies alpha; give the law {text!r} without it")
     kind = type(law(1.0))  # The theory treats two families specially, and knows them by class.
     return kind if kind in (ps.spectra.IID, ps.spectra.RowOrthogonal) else law

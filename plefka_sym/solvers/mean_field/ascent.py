@@ -43,11 +43,14 @@ class Ends(NamedTuple):
     residuals: Array
     iterations: Array
     converged: Array
+    given_up: Array
 
     def point(self, tap: Tap, row: int) -> Point:
         """Return one start's end."""
         residual, steps = float(self.residuals[row]), self.iterations[row]
         failure = "" if self.converged[row] else unfinished(residual, steps)
+        if failure and self.given_up[row]:
+            failure = "no step is admissible: it diverges, or leaves a prior without a norm"
         state = tap.start([tilt[:, row] for tilt in self.tilts])
         return Point(tap, state, residual, failure)
 
@@ -68,6 +71,7 @@ def ascend(
     state = run.packed(tilts)
     goal = max(settings.tolerance, _ROUNDING * (1 + np.abs(state).max()))
     residuals, iterations = np.full(count, np.inf), np.zeros(count, int)
+    given_up = np.zeros(count, bool)
     for rows in portions(tap, count):
         x, last = state[rows], np.zeros((0, 0))
         lengths = np.ones((len(x), 1))
@@ -85,14 +89,14 @@ def ascend(
                 lengths = run.admissible(x, change, lengths)
             is_sound = (sizes < _DIVERGED) & (lengths[:, 0] > _CORNERED)
             is_going = (sizes > goal) & is_sound & (step < settings.max_iterations)
-            residuals[rows], iterations[rows] = sizes, step
+            residuals[rows], iterations[rows], given_up[rows] = sizes, step, ~is_sound
             if not is_going.all():
                 state[rows[~is_going]] = x[~is_going]
                 rows, x, change, lengths = (y[is_going] for y in (rows, x, change, lengths))
             if not len(rows):
                 break
             x, last = x + lengths * change, change
-    return Ends(run.unpacked(state), residuals, iterations, residuals <= goal)
+    return Ends(run.unpacked(state), residuals, iterations, residuals <= goal, given_up)
 
 
 def portions(tap: Tap, count: int) -> list[Array]:

@@ -33,7 +33,11 @@ from plefka_sym.solvers.mean_field.loop import Settings, Step, instability, iter
 _CLAMP_SHARE = 0.5
 """Clamping one site shows about this share of the error (0.25 to 2.3, on 16 spins)."""
 _BUMP = 1e-3
-"""Of a field. Central differences err by its square, and by the tolerance over it: both 10⁻⁶."""
+"""A field times its site's spread. Differences err by its square, and by the tolerance over it."""
+_UNDERFLOW = -700
+"""A log weight whose exponential is all but zero."""
+_FAINT, _NEAR = 1e-3, 3
+"""A start's least weight for a state, and the log weight that it loses with each spread away."""
 _PER_ENTRY = 2000.0
 """The operations that a step spends on one entry of a table, for each site of its factor."""
 
@@ -74,7 +78,7 @@ class Propagation:
             for x in (singles, *(x.values for x in tables))
             if len(x)
         ]
-        self._never = -700 - 2 * sum(float(x.max(axis=1).sum()) for x in sizes)
+        self._never = _UNDERFLOW - 2 * sum(float(x.max(axis=1).sum()) for x in sizes)
         self.cost = _PER_ENTRY * sum(x.size * (x.ndim - 1) for x in self._tables)
 
     @cached_property
@@ -136,12 +140,12 @@ class Propagation:
     def start(self, means: Array | None) -> Array:
         """Return the messages from sites near some means, or from ones that barely lean any way."""
         if means is None:
-            lean = 1e-3 * np.random.default_rng(0).random(len(self.singles))[:, None]
+            lean = _FAINT * np.random.default_rng(0).random(len(self.singles))[:, None]
         elif self.model.layers[0].width > 1:
-            lean = np.log(np.maximum(means.reshape(self.model.shape).T, 1e-3))
+            lean = np.log(np.maximum(means.reshape(self.model.shape).T, _FAINT))
         else:
             lean = (
-                -3
+                -_NEAR
                 * np.abs(states_of(self.model)[0].T - means)
                 / np.maximum(self.model.spread, 1e-100)
             )
@@ -214,9 +218,10 @@ class Beliefs(Estimate):
         values, width, columns = states_of(self.model)[0], count // self.model.size, []
         for site, own in np.ndindex(self.model.size, width):
             bump = np.zeros_like(self._singles)
-            bump[:, site] = _BUMP * (values[site] == own if width > 1 else values[site])
+            size = _BUMP / (self.model.spread[site * width] or 1)
+            bump[:, site] = size * (values[site] == own if width > 1 else values[site])
             after, before = (self._precise_means(self._singles + x) for x in (bump, -bump))
-            columns.append((after - before) / (2 * _BUMP))
+            columns.append((after - before) / (2 * size))
         return np.asarray((columns + np.transpose(columns)) / 2)
 
     def _precise_means(self, singles: Array) -> Array:
@@ -255,7 +260,8 @@ class Beliefs(Estimate):
         """The change in the means and in log Z when one well-connected site is summed exactly."""
         if self.failure or not self.is_local:
             return np.array(np.inf if self.failure else 0.0), np.inf if self.failure else 0.0
-        site = np.argmax(self._propagation.degrees * (1.001 - (self._p**2).sum(axis=1)))
+        # Take the site with the most neighbours times doubt. If all are sure, neighbours decide.
+        site = np.argmax(self._propagation.degrees * (1 + _FAINT - (self._p**2).sum(axis=1)))
         runs = []
         for state in np.flatnonzero(self._singles[:, site] > -np.inf):
             singles = self._singles.copy()

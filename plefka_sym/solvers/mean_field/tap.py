@@ -29,6 +29,8 @@ from plefka_sym.weights.vertex_rule import max_order
 
 _SHRUNK = 0.75
 """Terms that fall more slowly than this leave a remainder of several times the last of them."""
+_ROUGH, _DOUBTFUL, _FINE = 0.05, 0.1, 1e-3
+"""A stability number is found roughly, and again finely if it is doubtfully close to 1."""
 _SMALL_COST = 3e10
 """The next order gives the error if one step of it costs this little, or thrice this order's."""
 
@@ -197,11 +199,11 @@ class Tap(Scheme):
 
         # A dense spectrum is slow to resolve, which only a value near 1 calls for.
         centre, size = self.update(state), int(is_free.sum())
-        rough = largest_eigenvalue(jacobian, size, 0.05)[0]
+        rough = largest_eigenvalue(jacobian, size, _ROUGH)[0]
         return (
             rough
-            if size <= LARGEST_DENSE or abs(rough - 1) > 0.1
-            else largest_eigenvalue(jacobian, size, 1e-3)[0]
+            if size <= LARGEST_DENSE or abs(rough - 1) > _DOUBTFUL
+            else largest_eigenvalue(jacobian, size, _FINE)[0]
         )
 
     def objections(self, state: Array, stability: float) -> Iterator[str]:

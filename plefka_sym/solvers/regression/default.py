@@ -212,12 +212,14 @@ class _Start:
         if not (self.named and model.channel.is_gaussian and linear.is_sparse) or linear.has_tails:
             return None
         is_random = appearance(model.coupling).is_independent and not is_dilute(model.coupling)
-        if not is_random or has_linked_columns(model):
+        if not (is_random and linear.has_enough_noise) or has_linked_columns(model):
             return None
         steps = min(self.job.settings.max_iterations, _STEPS_TO_A_STATE)
         settings = replace(self.job.settings, max_iterations=steps)
         with suppress(ConvergenceError, Unsuitable):
-            state = self.state = self.state or search(GVamp(model), settings, self.job.history)
+            scheme, means = GVamp(model), self.job.start
+            start = None if means is None else scheme.near(means)
+            state = self.state = self.state or search(scheme, settings, self.job.history, start)
             if not (state.failure or state.is_partial or _has_rival(model, state)):
                 return self.fit.near(state, self.job, min(_NEARBY, self.job.budget.left))
         return None

@@ -38,8 +38,11 @@ _SWEEPS = (*[2] * 25, *[4] * 4, 16)
 """In each step of learning from chains: few while the parameters travel, and then many."""
 _REPEATS = 2
 """Each of those steps is taken this often, unless y is labels, whose steps are lengthened."""
-_FIRST_DRAWS, _FEWEST_DRAWS = 64, 512
-"""Near a state, the draws double in each step. The steps before the fewest only learn."""
+_FIRST_DRAWS, _FEWEST_DRAWS = 4 * LADDERS, 32 * LADDERS
+"""Near a state, the draws double in each step. The steps before the fewest only learn.
+
+They are dealt evenly into groups, which stand for ladders.
+"""
 _LAG, _LONGEST_STRETCH = 5, 0.3
 """The steps in which the factors follow a change of size, and the most that its log may change."""
 
@@ -134,10 +137,12 @@ class Fit:
                 job.history.record(found.relative_error, found.moments)
                 if not found.is_promising(job.accuracy):
                     break
-                if found.relative_error <= job.accuracy:
+                # While parameters are learned, the last step must have changed little too.
+                drift = np.abs(found.probabilities - proposal).max() if fit.is_needed else 0
+                if max(found.relative_error, drift) <= job.accuracy:
                     self.linear = fit.linear
                     return found
-            elif fit.is_needed:
+            if fit.is_needed:
                 fit._learn(found.system, *found.resampled)
             proposal, count = found.probabilities, 2 * count
         return None

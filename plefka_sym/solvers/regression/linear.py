@@ -132,7 +132,7 @@ class Linear:
 
     @property
     def has_enough_noise(self) -> bool:
-        """Whether chains, which update the Gram matrix, would keep their digits."""
+        """Whether a sample would keep its digits, in the Gram matrix and in its variances."""
         signal = np.sum(self.columns[:, -1] ** 2) / len(self.factors.targets)
         return bool(signal * LEAST_NOISE < 2)  # With room for a learned noise at its floor.
 

@@ -253,7 +253,7 @@ def draw_piece(a: float, b: float, side: float, rng: Random) -> float:
             return float(side * tail)
     while True:
         x = b / a + rng.standard_normal() / math.sqrt(a)
-        if side * x >= 0:
+        if not side * x < 0:  # This also ends on a number that has overflowed.
             return float(x)
 
 
