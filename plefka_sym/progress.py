@@ -5,7 +5,9 @@ Rich is imported only when the bar is shown.
 
 from __future__ import annotations
 
+import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,6 +20,8 @@ Show = Callable[[str, float | None], None]
 
 _SETTLED = 0.05
 """A stage's pace counts after this share of its work or of a minute, as its start is untypical."""
+_RECENT = 10
+"""The steps of an iteration that foretell the further ones."""
 _open: ContextVar[Show | None] = ContextVar("bar", default=None)
 
 
@@ -61,6 +65,21 @@ def progress_bar(shown: bool, label: str, total: float) -> Iterator[Callable[[fl
 
         advance(0)
         yield advance
+
+
+def converging(show: Show, label: str, goal: float) -> Callable[[float], None]:
+    """Return a function that shows each step's residual, and when its decay would reach a goal."""
+    steps: deque[tuple[float, float]] = deque(maxlen=_RECENT)
+
+    def step(residual: float) -> None:
+        steps.append((time.monotonic(), residual))
+        (then, before), (now, _), left = steps[0], steps[-1], None
+        if 0 < goal < residual < before < math.inf:
+            left = (now - then) * math.log(residual / goal) / math.log(before / residual)
+        show(f"{label}, residual {residual:.0e}", left)
+
+    show(label, None)
+    return step
 
 
 def tracked(items: Iterable[_Item], label: str, total: int) -> Iterator[_Item]:

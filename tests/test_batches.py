@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import os
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 import plefka_sym as ps
 from plefka_sym.batches import run_batches
 from plefka_sym.expansion.storage import Document
+from plefka_sym.progress import converging
 from plefka_sym.weights.dyson.forecast import Forecast
 
 
@@ -99,6 +101,15 @@ def test_every_stage_moves_one_bar(plefka, monkeypatch, form, before):
     # Until the last stage, there is always time left for it.
     assert all(share < 0.8 for label, share in shown if not label.startswith("Writing"))
     assert shown[-1][1] > 0.95
+
+
+def test_an_iteration_foretells_its_end(monkeypatch):
+    clock, shown = itertools.count(), []
+    monkeypatch.setattr("plefka_sym.progress.time.monotonic", lambda: next(clock))
+    step = converging(lambda label, left: shown.append(left), "Iterating", 1e-9)
+    for residual in (1, 0.1, 0.01, 0.001, 10):
+        step(residual)
+    assert shown == [None, None, *map(pytest.approx, (8, 7, 6)), None]
 
 
 @pytest.mark.parametrize("growth", [3, 9])

@@ -73,6 +73,7 @@ def run(
     **settings: Any,
 ) -> int:
     """Solve a model as ``method_options`` say, and return the exit status."""
+    from plefka_sym.progress import countdown
     from plefka_sym.solvers.saving import result_format, save_solution, to_json
 
     if output:
@@ -86,19 +87,20 @@ def run(
             )
         options.emit(comparison(model, settings, as_json))
         return 0
-    try:
-        solution = ps.solve(model, spectrum=law, progress=options.shows_progress(), **settings)
-    except ConvergenceError as error:
-        if error.solution is None:
-            raise
-        solution = error.solution
-    # The last iterate of a failed run must not replace an earlier result.
-    if output and solution.converged:
-        save_solution(solution, output)
-    is_good = solution.stable if solution.is_local else solution.reliable
-    return options.conclude(
-        [to_json(solution)] if as_json else _verdict(solution, output), int(not is_good)
-    )
+    with countdown(progress := options.shows_progress()) as show:
+        try:
+            solution = ps.solve(model, spectrum=law, progress=progress, **settings)
+        except ConvergenceError as error:
+            if error.solution is None:
+                raise
+            solution = error.solution
+        show("Estimating the error", None)
+        # The last iterate of a failed run must not replace an earlier result.
+        if output and solution.converged:
+            save_solution(solution, output)
+        lines = [to_json(solution)] if as_json else [*_verdict(solution, output)]
+        is_good = solution.stable if solution.is_local else solution.reliable
+    return options.conclude(lines, int(not is_good))
 
 
 def _verdict(solution: Solution, output: Path | None) -> Iterator[str]:

@@ -20,8 +20,8 @@ from plefka_sym.errors import InputError
 from plefka_sym.progress import followed_by
 
 _SETTINGS = options.NUMBERS_MAY_BE_NEGATIVE
-_LONG = 11
-"""From this order on, a run can take a second or more."""
+_LONG, _LONG_LEDGER = 11, 8
+"""From these orders on, an expansion and a derivation can take a second or more."""
 _THREADED = 13
 """Below this order the arrays are small, and threads mostly wait for the interpreter's lock."""
 _WRITING = {"text": 4, "latex": 6, "sympy": 50, "json": 0.3}
@@ -127,11 +127,18 @@ def derive(
 ) -> None:
     """Derive one order with the U operator, and show what cancels."""
     from plefka_sym.render.text.ledger import derivation_lines
+    from plefka_sym.weights.u_operator.ledger import MAX_LEDGER_ORDER, ledger
 
-    lines = partial(
-        derivation_lines, ps.derive(order, **spins).theory, order, limit=None, moments=moments
-    )
-    options.emit_formulas(lines, options.chosen_format(form, output, "latex"), output, width)
+    form, theory = options.chosen_format(form, output, "latex"), ps.derive(order, **spins).theory
+    lines = partial(derivation_lines, theory, order, limit=None, moments=moments)
+    with Writing(output, shown=order >= _LONG_LEDGER and options.shows_progress()) as writing:
+        count = len(ledger(theory, order)) if order <= MAX_LEDGER_ORDER else 0
+        options.emit_formulas(
+            lambda style: writing.watched(lines(style), "Writing", "Diagram ", count),
+            form,
+            output,
+            width,
+        )
 
 
 @click.command(context_settings=_SETTINGS)

@@ -28,12 +28,16 @@ class History:
     residuals: list[float] = field(default_factory=list)
     variances: list[float] = field(default_factory=list)
     callback: Callable[[Iterate], object] | None = field(default=None, repr=False)
+    show: Callable[[float], None] | None = field(default=None, repr=False)
+    """Moves a progress bar, given each residual."""
 
     def record(self, residual: float, moments: Array) -> None:
         """Note a step, and tell the callback."""
         mean, variance = moments
         self.residuals.append(residual)
         self.variances.append(float(variance.mean()))
+        if self.show:
+            self.show(residual)
         if self.callback:
             self.callback(Iterate(len(self), residual, mean.copy(), variance.copy()))
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from plefka_sym.arrays import Array
-from plefka_sym.errors import InputError
+from plefka_sym.errors import ConvergenceError, InputError
 from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.models.couplings import Vectors
 from plefka_sym.models.glm import GLM
@@ -28,6 +28,7 @@ from plefka_sym.solvers.mean_field.ascent import ascend, ascend_one, can_ascend
 from plefka_sym.solvers.mean_field.basins import find_basins
 from plefka_sym.solvers.mean_field.bethe import Propagation
 from plefka_sym.solvers.mean_field.glm import methods as glm
+from plefka_sym.solvers.mean_field.point import Point
 from plefka_sym.solvers.mean_field.scheme import Scheme
 from plefka_sym.solvers.mean_field.search import search
 from plefka_sym.solvers.mean_field.tap import Tap
@@ -39,8 +40,10 @@ from plefka_sym.solvers.sampling.running import check_affordable, sampling
 from plefka_sym.solvers.solution import Solution
 
 _SCHEMES: dict[str, type[Scheme]] = {"tap": Tap, "amp": Amp, "vamp": Vamp, "adatap": AdaTap}
-_MEAN_FIELD = (*_SCHEMES, "bethe")
-METHODS = (*_MEAN_FIELD, "sample", "exact")
+MEAN_FIELD = (*_SCHEMES, "bethe")
+METHODS = (*MEAN_FIELD, "sample", "exact")
+_HALVINGS = 20
+"""These leave a millionth of a start."""
 
 
 def run_method(model: Model, method: str, job: Job, start: Any, **options: Any) -> Estimate:
@@ -72,7 +75,7 @@ def run_method(model: Model, method: str, job: Job, start: Any, **options: Any) 
     tilts = _tilts(scheme, start, job.start)
     if tilts and job.settings.damping is None and can_ascend(scheme):
         return ascend_one(scheme, tilts, job.settings, job.history)
-    point = search(scheme, job.settings, job.history, tilts)
+    point = _searched(scheme, job, tilts)
     if point.failure and method == "adatap" and isinstance(model, GLM):
         from plefka_sym.solvers.mean_field.glm.double_loop import climb
 
@@ -80,11 +83,20 @@ def run_method(model: Model, method: str, job: Job, start: Any, **options: Any) 
     return point
 
 
+def _searched(scheme: Scheme, job: Job, tilts: Vectors | None) -> Point:
+    """Search from a user's start. As any step is, it is shortened until the method can take it."""
+    for _ in range(_HALVINGS if tilts else 0):
+        with suppress(ConvergenceError):
+            return search(scheme, job.settings, job.history, tilts)
+        tilts = [(x + y) / 2 for x, y in zip(tilts or (), scheme.neutral(), strict=True)]
+    return search(scheme, job.settings, job.history, tilts)
+
+
 def batch(model: Model, method: str | None, job: Job, **options: Any) -> Solutions:
     """Solve from each row of the job's start: all at once if the method can, and else in turn."""
-    if method not in _MEAN_FIELD:
+    if method not in MEAN_FIELD:
         raise InputError(
-            f"a batch of starts is for {', '.join(_MEAN_FIELD)}; name one, or give an order"
+            f"a batch of starts is for {', '.join(MEAN_FIELD)}; name one, or give an order"
         )
     assert job.start is not None
     check_normalisable(model)

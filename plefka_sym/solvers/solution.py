@@ -277,13 +277,15 @@ class Solution:
 
     def verdict(self) -> Iterator[str]:
         """Yield a few lines that say what was solved, and how far to trust it."""
-        yield from self._verdict.lines(self.error, self.reason)
+        yield from self._verdict.lines(self.error)
         if self.shrinking is False:
             yield "The terms have stopped shrinking, so a higher order may not help."
 
     @property
     def _verdict(self) -> Verdict:
-        return Verdict(self._source, self.log_partition, self.accuracy, self.iterations)
+        return Verdict(
+            self._source, self.log_partition, self.accuracy, self.iterations, self.reason
+        )
 
     def __repr__(self) -> str:
         return self._verdict.summary()

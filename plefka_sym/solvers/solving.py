@@ -15,7 +15,7 @@ from plefka_sym.expansion.expansion import Expansion
 from plefka_sym.labels import Named
 from plefka_sym.models.glm import GLM
 from plefka_sym.models.models import Model, Pairwise
-from plefka_sym.progress import countdown
+from plefka_sym.progress import converging, countdown
 from plefka_sym.solvers import pieces
 from plefka_sym.solvers.batch import Solutions
 from plefka_sym.solvers.default import default
@@ -23,7 +23,7 @@ from plefka_sym.solvers.estimate import Estimate
 from plefka_sym.solvers.history import History, Iterate
 from plefka_sym.solvers.job import Budget, Job
 from plefka_sym.solvers.mean_field.loop import Settings
-from plefka_sym.solvers.named import METHODS, batch, run_method
+from plefka_sym.solvers.named import MEAN_FIELD, METHODS, batch, run_method
 from plefka_sym.solvers.normalisable import check_normalisable
 from plefka_sym.solvers.regression.contradiction import contradiction
 from plefka_sym.solvers.regression.default import infer
@@ -164,12 +164,14 @@ def solve(  # type: ignore[misc]
             return batch(model, method, job, **options)
         if method is not None:
             reason = ""
+            if progress and method in MEAN_FIELD:
+                history.show = converging(show, f"Iterating {method}", settings.tolerance)
             source = run_method(model, one_of(method, METHODS, "method"), job, start, **options)
         elif isinstance(model, GLM):
             source, reason = infer(model, job, lambda x, name: run_method(x, name, job, start))
         else:
             source, reason = _in_parts(model, job)
-        history.callback = None
+        history.callback = history.show = None
         solution = Solution.of(source, history, accuracy, reason)
     if source.failure and (source.is_local or method is not None):
         hint = contradiction(model) if isinstance(model, GLM) else ""

@@ -28,6 +28,8 @@ class Verdict(NamedTuple):
     log_partition: float
     accuracy: float
     iterations: int
+    reason: str
+    """Why the method was chosen, if it was not named."""
 
     def summary(self) -> str:
         """Return one line, for a repr."""
@@ -36,13 +38,13 @@ class Verdict(NamedTuple):
         rival = ", with a rival state" if self._is_contested else ""
         return f"<Solution, {self._headline()}; log Z = {self.log_partition:.6g}{states}{rival}>"
 
-    def lines(self, error: float, reason: str) -> Iterator[str]:
-        """Yield a few lines. ``reason`` says why the method was chosen, if it was not named."""
+    def lines(self, error: float) -> Iterator[str]:
+        """Yield a few lines."""
         found, model = self.found, self.found.model
         yield self._headline()
         yield f"Model: {model.describe()}."
-        if reason:
-            yield f"Chosen because {reason}."
+        if self.reason:
+            yield f"Chosen because {self.reason}."
         elif found.is_local and (doubt := broken_assumption(model, found.method)):
             yield f"This method may be far off: {doubt}."
         has_bar = error and not found.is_local
@@ -78,11 +80,15 @@ class Verdict(NamedTuple):
         name = found.method if found.order is None else f"{found.method} at order {found.order}"
         if found.failure:
             return f"NOT CONVERGED: {name}; {found.failure}"
+        missed = f"the error is above {self.accuracy:g} of a site's spread"
         if found.is_local:
             run = f"{name}, {self.iterations} iterations"
             if found.objections:
                 return f"converged but UNSTABLE: {run}; {found.objections[0]}"
+            # The default was asked for an accuracy, and a named method only for a state.
+            if self.reason and not found.is_reliable(self.accuracy):
+                return f"converged and stable, but NOT RELIABLE: {run}; {missed}"
             return f"converged and stable: {run}"
         if found.is_reliable(self.accuracy):
             return name if found.method == "exact" else f"reliable: {name}"
-        return f"NOT RELIABLE: {name}; the error is above {self.accuracy:g} of a site's spread"
+        return f"NOT RELIABLE: {name}; {missed}"

@@ -101,6 +101,16 @@ def test_a_batch_calls_back_at_each_step():
     assert watched.mean == pytest.approx(ps.solve(model, "tap", start=np.zeros((2, 9))).mean)
 
 
+def test_a_start_that_vamp_cannot_take_is_shortened():
+    rng, prior = np.random.default_rng(0), priors.GaussBernoulli(0.1)
+    F = rng.normal(size=(30, 60)) / 8
+    y = F @ prior.sample(60, rng=rng) + 0.1 * rng.normal(size=30)
+    model = ps.GLM(F, y, prior, ps.channels.Gaussian(0.01))
+    for found in ps.solve(model, "vamp", start=rng.normal(size=(3, 60))):
+        assert found.mean == pytest.approx(ps.solve(model, "vamp").mean, abs=1e-6)
+    assert "NOT RELIABLE" in repr(ps.solve(model, budget=1e8))
+
+
 def test_a_solution_of_another_prior_serves_as_a_start():
     start = ps.solve(ps.Pairwise(sk(30), priors.Discrete([-1, 0, 1]), 0.3, 1.0), "tap")
     model = ps.Pairwise(sk(30), priors.Gaussian(variance=4), 0.1, 0.05)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from plefka_sym.progress import tracked
 from plefka_sym.render.text.definitions import definitions
 from plefka_sym.render.text.legend import legend
 from plefka_sym.render.text.notation import Notation, unsigned
@@ -46,7 +47,8 @@ def derivation_lines(
         return
     entries = ledger(theory, order)
     yield from legend(theory, order, style, distinct=True)
-    amounts = (x.term(y) for x in entries[:limit] for y in (*x.amounts.values(), x.net) if y)
+    factored = tracked(entries[:limit], "Factoring", len(entries[:limit]))
+    amounts = (x.term(y) for x in factored for y in (*x.amounts.values(), x.net) if y)
     yield from definitions(theory, amounts, style)
     for number, entry in enumerate(entries[:limit], 1):
         verdict = "cancels" if entry.cancels else "stays"

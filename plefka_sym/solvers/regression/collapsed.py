@@ -26,8 +26,8 @@ _MOST_STARTS = 6
 """Chains that start where learning ended. The others start from the prior, to be unlike them."""
 _DISTINCT = 5
 """Chains whose means of a site differ by fewer widths of its noise may be in one state."""
-_LARGEST_LOG = 300
-"""Of a draw's weight, so that sums of squares stay finite."""
+_HOTTER_RUNGS = 8
+"""With few unknowns, these reach the prior. With many, hotter ones have none of the posterior."""
 
 
 class Collapsed(System):
@@ -48,6 +48,7 @@ class Collapsed(System):
         self.measuring_cost = PER_MEASURED_PIECE * linear.logs.size
         if not self.model.channel.is_gaussian:
             self.measuring_cost += rows * (_PER_LIKELIHOOD + 2 * size)
+            self.hotter_rungs = _HOTTER_RUNGS
 
     def mover(self, rng: np.random.Generator) -> Mover:
         from plefka_sym.solvers.regression.kernel import advance
@@ -88,10 +89,9 @@ class Collapsed(System):
         if self.model.channel.is_gaussian:
             p, m, v = self.by_component(fields)
             table = [np.sum(p * m, axis=0), np.sum(p * (m * m + v), axis=0), *p]
-            return np.array(table), np.ones(len(x))
+            return np.array(table), np.zeros(len(x))
         chosen = np.equal.outer(np.arange(self.linear.logs.shape[1]), fields[:, -x.shape[1] :])
-        logs = self.linear.log_ratios(x, rng).clip(-_LARGEST_LOG, _LARGEST_LOG)
-        return np.array([x, x * x, *chosen]), np.exp(logs)
+        return np.array([x, x * x, *chosen]), self.linear.log_ratios(x, rng)
 
     def moments(self, table: Array) -> Array:
         return np.array([table[0], np.maximum(table[1] - table[0] ** 2, 0)])

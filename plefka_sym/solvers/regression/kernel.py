@@ -98,27 +98,31 @@ def _advance(
     marks: Array,
 ) -> None:
     """Run the rounds, with the lanes taking turns at one tableau."""
-    size = len(ladders.x)
-    for done in range(len(record.x) * ladders.stride):
-        first = ladders.first_active if (start + done) % IDLE_PERIOD else 0
-        slot = done // ladders.stride
+    size, spare = len(ladders.x), len(record.energies)
+    for done in range(len(record.energies) * ladders.stride):
+        is_whole = (start + done) % IDLE_PERIOD == 0
+        first, slot = 0 if is_whole else ladders.first_active, done // ladders.stride
         for lane in range(first, len(ladders.t)):
-            t, n = ladders.t[lane], lane - ladders.target
+            t, n, row = ladders.t[lane], lane % ladders.width, -1
+            if 0 <= lane - ladders.target < ladders.width:
+                row = slot
+            elif is_whole and ladders.first_recorded <= lane < ladders.target:
+                row, spare = spare, spare + (n == ladders.width - 1)
             _lay_out(s, w, ladders.x[:, lane], t, rng)
             _swap(s, w, t, rng)
             for j in range(size):
                 a, b = _draw(s, w, j, t, rng)
-                if 0 <= n < ladders.width:
-                    record.fields[slot, n, j], record.fields[slot, n, size + j] = a, b
-                    record.fields[slot, n, 2 * size + j] = w.chosen[j]
+                if row >= 0:
+                    record.fields[row, n, j], record.fields[row, n, size + j] = a, b
+                    record.fields[row, n, 2 * size + j] = w.chosen[j]
             energy = _realise(s, w, rng)
             # A replica far from equilibrium can free so many sites that rounding takes over.
             is_sound = t * (ladders.energies[0, lane] - energy) < _GREATEST_FALL
             ladders.energies[0, lane] = energy if is_sound else ladders.energies[0, lane]
             for j in range(size):
                 ladders.x[j, lane] = w.mean[j] if is_sound else ladders.x[j, lane]
-                if 0 <= n < ladders.width:
-                    record.x[slot, n, j] = ladders.x[j, lane]
+                if row >= 0:
+                    record.x[row, n, j] = ladders.x[j, lane]
         for lane in range(len(ladders.t)):
             record.energies[slot, lane] = ladders.energies[0, lane]
         exchange(ladders, first, start + done, rng, room, marks)

@@ -78,7 +78,7 @@ class Coupled(System):
         """Return the sites' laws in some rows of fields."""
 
     def measured(self, x: Array, fields: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self.table(fields), np.ones(len(x), x.dtype)
+        return self.table(fields), np.zeros(len(x), x.dtype)
 
     def arrays(self, sites: tuple[Array, ...], matrix: Matrix | None = None) -> Arrays:
         """Put the sites' four tables together with βJ, or with a matrix that replaces it."""

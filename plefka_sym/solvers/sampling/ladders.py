@@ -29,6 +29,8 @@ class Ladders(NamedTuple):
     """The first lane of the rung that is the model itself."""
     first_active: int
     """The first lane that moves in every round."""
+    first_recorded: int
+    """Lanes from here up to the target are recorded too, in the rounds that move every lane."""
     jumps: Array
     """Shape (jumps, 3, sites): two values to exchange, and the slope of the own log weight."""
     stride: int
@@ -39,7 +41,10 @@ class Record(NamedTuple):
     """What the kernel writes down."""
 
     x: Array
-    """The target's features at each measurement: shape (measurements, width, features)."""
+    """The target's features at each measurement: shape (measurements, width, features).
+
+    Any hotter rungs that are recorded have further rows after those.
+    """
     fields: Array
     """The same for the field that each of them was drawn in."""
     energies: Array

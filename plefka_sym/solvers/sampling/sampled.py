@@ -19,6 +19,8 @@ _CONFIDENCE = 0.85
 """The error is the size that the largest deviation stays under with this probability."""
 _BRIDGED = 3
 """Two rungs share enough configurations for log Z while Δt × Δenergy / 2 is below this."""
+_LARGEST_LOG = 300
+"""Of a draw's weight, so that sums of squares stay finite."""
 _PATTERNS = 128
 """Random signs for the ladders' deviations: enough to place that quantile of the largest one."""
 _MOST_KEPT = 1 << 12, 1 << 23
@@ -53,12 +55,17 @@ class Stretch(NamedTuple):
         record: Record,
         start: int,
         rng: np.random.Generator,
+        excess: Array | float = 0.0,
     ) -> Stretch:
-        """Sort a record's samples by the nearest of some states' means, and add them up."""
-        count, width, size = record.x.shape
+        """Sort a record's samples by the nearest of some states' means, and add them up.
+
+        ``excess`` is the log of how many times more often each is drawn than by the target alone.
+        """
+        count, (_, width, size) = len(record.energies), record.x.shape
         x, means = record.x.reshape(-1, size), states.astype(record.x.dtype)
         nearest = np.argmax(x @ means.T - (means**2).sum(axis=1) / 2, axis=1)
-        tables, weights = system.measured(x, record.fields.reshape(len(x), -1), rng)
+        tables, logs = system.measured(x, record.fields.reshape(len(x), -1), rng)
+        weights = np.exp(np.clip(logs - excess, -_LARGEST_LOG, _LARGEST_LOG))
         members = np.eye(len(states), dtype=x.dtype)[nearest] * weights[:, None]
         energies, half = record.energies.reshape(count, -1, width).T[:, : len(t)], np.diff(t) / 2
         steps = np.stack([energies[:, :-1], -energies[:, 1:]], axis=1) * half[:, None]
@@ -67,10 +74,10 @@ class Stretch(NamedTuple):
             start,
             count,
             np.swapaxes(members.T @ tables, 0, 1).astype(float),
-            _by_ladder(tables, weights.reshape(count, width)).astype(float),
-            members.reshape(count, width, -1).sum(axis=0, dtype=float),
+            _by_ladder(tables, weights.reshape(-1, width)).astype(float),
+            members.reshape(len(record.x), width, -1).sum(axis=0, dtype=float),
             np.log(np.exp(steps - top).sum(axis=-1)) + top[..., 0],
-            (record.x[:: -max(count // _KEPT_A_RECORD, 1)].reshape(-1, size).copy(),),
+            (record.x[:count][:: -max(count // _KEPT_A_RECORD, 1)].reshape(-1, size).copy(),),
         )
 
     @classmethod
@@ -132,17 +139,16 @@ class Sampled(Estimate):
     def __init__(self, system: System, stretch: Stretch) -> None:
         self.model, self.system, self.stretch = system.model, system, stretch
         self._totals = stretch.visits.sum(axis=1)
-        self.tables = stretch.by_ladder / self._totals[:, None, None]
-        """Each ladder's mean table."""
+        self._loads = self._totals / self._totals.mean()
+        self.table = stretch.by_ladder.sum(axis=0) / self._totals.sum()
+        """The mean table. Normalising each ladder by itself would bias it under uneven weights."""
+        loads = self._loads[:, None, None]
+        self.tables = stretch.by_ladder / self._totals.mean() + (1 - loads) * self.table
+        """Each ladder's mean table, to first order in its weight. They average to that one."""
         self.shares = stretch.visits / self._totals[:, None]
         """Each ladder's share of samples in each state."""
         self.means = np.array([system.moments(table)[0] for table in self.tables])
         """Each ladder's means."""
-
-    @cached_property
-    def table(self) -> Array:
-        """The mean table of all the ladders."""
-        return np.asarray(self.tables.mean(axis=0))
 
     @cached_property
     def moments(self) -> Array:
@@ -169,9 +175,8 @@ class Sampled(Estimate):
     def _log_partitions(self) -> Array:
         """Each ladder's, by a geometric bridge between neighbouring rungs (Meng and Wong 1996)."""
         up, down = self.stretch.bridges.sum(axis=2).T
-        return np.asarray(
-            self.system.free_log_partition + up - down + np.log(self._totals / self.stretch.length)
-        )
+        weight = np.log(self._totals.mean() / self.stretch.length) + self._loads - 1
+        return np.asarray(self.system.free_log_partition + up - down + weight)
 
     @property
     def log_partition(self) -> float:

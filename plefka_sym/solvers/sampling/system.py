@@ -9,7 +9,7 @@ import numpy as np
 
 from plefka_sym.arrays import Array
 from plefka_sym.models.models import Model
-from plefka_sym.solvers.sampling.ladders import Ladders, Record
+from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders, Record
 
 Mover = Callable[[Ladders, Record, int], None]
 """Moves ladders on from a round, until a record is full."""
@@ -36,6 +36,11 @@ class System(ABC):
     """Whether the kernel keeps a transposed copy of the features, for a dense matrix."""
     recorded = 1
     """How many fields the kernel writes down for each feature."""
+    hotter_rungs = 0
+    """How many rungs beside the target give samples too.
+
+    If samples are reweighted, these hold the tails that the target alone would almost never visit.
+    """
 
     @abstractmethod
     def mover(self, rng: np.random.Generator) -> Mover:
@@ -51,7 +56,7 @@ class System(ABC):
 
     @abstractmethod
     def measured(self, x: Array, fields: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return the tables of some samples, as (rows, samples, sites), and their weights."""
+        """Return the tables of some samples, as (rows, samples, sites), and their log weights."""
 
     @abstractmethod
     def moments(self, table: Array) -> Array:
@@ -95,6 +100,7 @@ class System(ABC):
             width=width,
             target=target * width,
             first_active=first * width,
+            first_recorded=max(target - self.hotter_rungs, 0) * width,
             jumps=jumps,
             stride=1 if first == target else _SLOW_STRIDE,
         )
@@ -103,10 +109,13 @@ class System(ABC):
         """Work the energies out anew, since the kernel's updates gather rounding errors."""
         ladders.energies[0] = self.energies(ladders.x.astype(float))
 
-    def record(self, ladders: Ladders, count: int) -> Record:
-        """Make room for some measurements."""
+    def record(self, ladders: Ladders, count: int, start: int = 0) -> Record:
+        """Make room for some measurements, from a round on."""
+        rounds = np.arange(start, start + count * ladders.stride)
+        whole = np.count_nonzero(rounds % IDLE_PERIOD == 0)
+        rows = count + whole * (ladders.target - ladders.first_recorded) // ladders.width
         x, fields = (
-            np.empty((count, ladders.width, n * len(ladders.x)), ladders.x.dtype)
+            np.empty((rows, ladders.width, n * len(ladders.x)), ladders.x.dtype)
             for n in (1, self.recorded)
         )
         return Record(x, fields, np.empty((count, len(ladders.t))), np.zeros(len(ladders.jumps)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from plefka_sym.arrays import Array
 from plefka_sym.solvers.sampling.costs import LADDERS
-from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders
+from plefka_sym.solvers.sampling.ladders import IDLE_PERIOD, Ladders, Record
 from plefka_sym.solvers.sampling.sampled import Stretch
 from plefka_sym.solvers.sampling.system import System
 
@@ -103,7 +103,8 @@ class Tempering:
         ]
         stride, jumping = self.groups[0].stride, _PER_JUMP * self.active * is_used.any()
         self.round_cost = self._sweep * (self.active + first / IDLE_PERIOD + jumping / stride)
-        self.round_cost += LADDERS * system.measuring_cost / stride
+        measured = 1 / stride + min(system.hotter_rungs, target) / IDLE_PERIOD
+        self.round_cost += LADDERS * system.measuring_cost * measured
 
     def run(self, rounds: int) -> Stretch:
         """Run about this many more rounds, and return the sums over the last three quarters."""
@@ -127,11 +128,30 @@ class Tempering:
         longest = int(np.clip(_RECORDED // (ladders.width * len(ladders.x)), 1, _LONGEST_RECORD))
 
         def stretch(done: int) -> Stretch:
-            record = system.record(ladders, min(longest, count - done))
-            move(ladders, record, self.rounds + done * ladders.stride)
-            return Stretch.of(system, self._states, self.t, record, self.rounds, rng)
+            start = self.rounds + done * ladders.stride
+            record = system.record(ladders, min(longest, count - done), start)
+            move(ladders, record, start)
+            excess = self._excess(ladders, record)
+            return Stretch.of(system, self._states, self.t, record, self.rounds, rng, excess)
 
         return functools.reduce(Stretch.then, map(stretch, range(0, count, longest)))
+
+    def _excess(self, ladders: Ladders, record: Record) -> Array | float:
+        """Return the log density of each sample on all the recorded rungs, over the target's.
+
+        This is the balance heuristic of Veach and Guibas (1995). It needs each rung's Z, which the
+        rounds so far give. Before there are any, only the target's samples count.
+        """
+        if not (count := (ladders.target - ladders.first_recorded) // ladders.width):
+            return 0.0
+        x = record.x.reshape(-1, record.x.shape[2])
+        if not self._stretches:
+            return np.where(np.arange(len(x)) < len(record.energies) * ladders.width, 0, np.inf)
+        bridges = np.concatenate([stretch.bridges for stretch in self._stretches])
+        up, down = np.logaddexp.reduce(bridges[..., -count:], axis=0)
+        lifts = np.cumsum((up - down)[::-1])[::-1] + np.log(ladders.stride / IDLE_PERIOD)
+        logs = np.outer(self.system.energies(x.T), self.t[-count - 1 : -1] - 1) + lifts
+        return np.asarray(np.logaddexp.reduce(logs, axis=1, initial=0))
 
     def _annealed(self, most: int) -> tuple[list[float], list[Array]]:
         """Cool the chains from t = 0, in steps that their spread sets. Return each rung's."""

@@ -13,6 +13,7 @@ from plefka_sym.diagrams.diagram import Diagram
 from plefka_sym.diagrams.edges import has_leaf
 from plefka_sym.diagrams.numbering import multiplicities
 from plefka_sym.errors import InputError
+from plefka_sym.progress import tracked
 from plefka_sym.series.series import Series
 from plefka_sym.series.terms import Term
 from plefka_sym.series.theory import Theory
@@ -61,7 +62,8 @@ def ledger(theory: Theory, order: int) -> tuple[Entry, ...]:
             f"the ledger stops at order {MAX_LEDGER_ORDER}, but the formula and `expand` go further"
         )
     diagrams = enumerate_diagrams(order, kind=theory.kind, is_leafless=True)
-    return tuple(entry for diagram in diagrams if (entry := _entry(theory, diagram)).amounts)
+    listed = tracked(diagrams, f"Averaging {len(diagrams):,} diagrams", len(diagrams))
+    return tuple(entry for diagram in listed if (entry := _entry(theory, diagram)).amounts)
 
 
 def derived_series(theory: Theory, order: int) -> Series:

@@ -43,6 +43,8 @@ class Inference(Scheme):
     has_maximum = False
     _is_pooled = True
     """Whether the method is blind to a correlation that runs through all the sites."""
+    _solves_gaussians = False
+    """Whether its log Z is exact if both layers are Gaussian."""
     _least_noise = 1e-9
     """The channel's least u = Δ/(Δ + V), which keeps a noiseless block invertible."""
 
@@ -81,7 +83,8 @@ class Inference(Scheme):
         step = super().step(state)
         target = self.tilts(step.target)[0]
         hidden = self._hidden_residual(target, target - cavity, minus_r)
-        doubt = central_limit_errors(self.model, _seen(tilt, moments[1]).max())
+        seen = np.max(moments[1] * _seen_shares(tilt, moments[1]))
+        doubt = central_limit_errors(self.model, seen)
         return step._replace(
             residual=np.array([step.residual, hidden, _DRIFT_WEIGHT * self._drift]).max().item(),
             doubt=float(doubt) / residual.natural_scale(signal, *moments),
@@ -165,7 +168,8 @@ class Inference(Scheme):
         """Estimate what is lost by taking the cavities to be Gaussian."""
         model, (cavity, tilt) = self.model.fitted(self.layers), self.tilts(state)
         mean, variance = self.reported(state)
-        errors = central_limit_errors(model, _seen(tilt, variance))
+        shares = _seen_shares(tilt, variance)
+        errors = central_limit_errors(model, variance * shares)
         has_free_size = self.layers[0].law.labels is not None and not self.layers[1].is_discrete
         if has_free_size and self._is_pooled:
             # Labels say little of the signal's size. Taking that as known shifts it by about its
@@ -173,7 +177,20 @@ class Inference(Scheme):
             effects = np.sum((mean**2 + variance) / model.units**2)
             rows = np.abs(self.moments(0, cavity)[2]) @ cavity[1] ** 2
             errors = errors + np.abs(mean) / (1 + effects + rows)
-        return Doubt(errors, 0.0)
+        return Doubt(errors, self._log_doubt(shares))
+
+    def _log_doubt(self, shares: Array) -> float:
+        """Return the likely size of the error of log Z, whose sign is unknown.
+
+        The data pin down k = Σ shares directions. The log det of k random columns of M rows varies
+        from matrix to matrix by √(−2 log(1 − k/M)), and one variance for all sites cannot see which
+        columns they are. With a variance for each, a correction of order k/M is left.
+        """
+        if self.model.is_gaussian and self._solves_gaussians:
+            return 0.0
+        rows = self.layers[0].size
+        filled = min(shares.sum(), rows - 0.5) / rows
+        return float(np.sqrt(-np.log1p(-filled) / 2) if self._is_pooled else filled / 2)
 
     def probability_error(self, state: Array, errors: Array) -> float | None:
         """Move each site's field by as much as would move its mean by its error."""
@@ -185,6 +202,6 @@ class Inference(Scheme):
         return None
 
 
-def _seen(tilt: Array, variances: Array) -> Array:
-    """Return the variances, each times the data's share of its precision."""
-    return np.asarray(variances * (tilt[0] * variances).clip(0, 1))
+def _seen_shares(tilt: Array, variances: Array) -> Array:
+    """Return the data's share of each site's precision."""
+    return np.asarray((tilt[0] * variances).clip(0, 1))

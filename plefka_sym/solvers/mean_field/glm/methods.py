@@ -66,6 +66,8 @@ class GTap(Inference, Tap):
 class _Sequential(Inference, Consistency):
     """The channel hears from the prior within the same step, as state evolution assumes."""
 
+    _solves_gaussians = True
+
     def update(self, state: Array) -> Array:
         tilts = self.tilts(state)
         new = self._cavities(tilts)
