@@ -91,9 +91,40 @@ def test_additive_noise_has_its_fisher_information_and_entropy(log_noise, blurre
     assert observer.log_evidence(*at) == pytest.approx(-entropy, abs=1e-4)
 
 
+def tobit(spread):
+    return lambda y, z: np.where(y > 0, normal(0.09)(y, z), special.log_ndtr(-z / 0.3) + spread(y))
+
+
+def test_a_point_mass_that_is_spread_out_keeps_its_information():
+    V = 0.2
+    omega, weights = np.polynomial.hermite_e.hermegauss(61)
+    u, weights = omega * np.sqrt((1 - V) / (V + 0.09)), weights / weights.sum()
+    density = np.exp(normal(1)(u, 0))
+    information = special.ndtr(u) - u * density + density**2 / special.ndtr(-u)
+    noise = Observer(Likelihood(tobit(lambda y: y))).noise(np.array([V]), np.ones(1))
+    assert (V + 0.09) / (noise + V) == pytest.approx(weights @ information, rel=1e-5)
+
+
+def test_multiplicative_noise_whose_density_is_infinite_at_zero():
+    """The truth is the trapezoid rule in log |y| and log |z|."""
+    V, step = 0.5, 0.1
+    size = np.exp(np.arange(-18, 3, step))
+    y, z = np.append(size, -size), np.append(size, -size)[:, None]
+    omega, weights = np.polynomial.hermite_e.hermegauss(31)
+    shift = z - omega * (1 - V) ** 0.5
+    likelihood = np.exp(normal(0.1 * z * z)(y, z)) * abs(z) * step
+    cavity = np.exp(normal(V)(shift, 0))
+    gained = (likelihood.T @ (cavity * shift / V)) ** 2 / (likelihood.T @ cavity + 1e-300)
+    truth = (abs(y) * step) @ gained @ weights / weights.sum()
+    observer = Observer(Likelihood(lambda y, z: normal(0.1 * z * z)(y, z)))
+    assert 1 / (observer.noise(np.array([V]), np.ones(1)) + V) == pytest.approx(truth, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("function", "labels", "cause"),
     [
+        (tobit(lambda y: 0), None, "censoring"),
+        (tobit(lambda y: np.log(y == 0)), None, "censoring"),
         (lambda y, z: -((y - z) ** 2), None, "above 1"),
         (lambda y, z: normal(1)(y, z) - 1, None, "only 0.36"),
         (lambda y, z: normal(1)(y, z) + z - 0.1, None, "total over y"),

@@ -8,18 +8,19 @@ import numpy as np
 
 from plefka_sym.arrays import Array, Index
 from plefka_sym.numerics.roots import find_root
-from plefka_sym.theory.inference.halves import REACH, Denoiser, Observer
+from plefka_sym.theory.inference.halves import REACH, SEED, Denoiser, Observer
 from plefka_sym.theory.inference.mixing import Independent
 
-_SEED = -12.0  # the s of the small overlap that breaks the symmetry of an even channel
 _FAINT = 1e-9  # a drift below this is rounding
+_WIDTHS = (0.25, 0.08, 0.02)  # in s, of the parabolas that give a fold its α to six digits
 
 
 class Branch(NamedTuple):
-    """One fixed point at each point of a sweep."""
+    """One fixed point at each point of a sweep, and its place s on the `Recursion`'s axis."""
 
     mse: Array
     free_entropy: Array
+    s: Array
 
 
 class Branches(NamedTuple):
@@ -38,8 +39,8 @@ class Recursion:
         self.power = denoiser.second_moment * mixing.gain
         is_centred = denoiser.second_moment < denoiser.variance * (1 + 1e-10)
         #: Whether knowing nothing is a fixed point.
-        self.is_symmetric = observer.channel.is_even and is_centred
-        self.grid = denoiser.grid[denoiser.grid >= (_SEED if self.is_symmetric else -REACH)]
+        self.is_symmetric = is_centred and all(map(observer.is_blind, np.unique(self.power)))
+        self.grid = denoiser.grid[denoiser.grid >= (SEED if self.is_symmetric else -REACH)]
 
     def trajectory(self, start: float, steps: int) -> Array:
         """Return the error after 0 … ``steps`` iterations from s = ``start``, as rows."""
@@ -60,12 +61,12 @@ class Recursion:
     def branches(self) -> Branches:
         """Find every stable fixed point, and return the three that matter."""
         point, s = self._stable_points()
-        found = Branch(self._error(s), self._free_entropy(point, s))
+        found = Branch(self._error(s), self._free_entropy(point, s), s)
 
         def least(key: Array) -> Branch:
             order = np.lexsort((key, point))
             chosen = order[np.unique(point[order], return_index=True)[1]]
-            return Branch(found.mse[chosen], found.free_entropy[chosen])
+            return Branch(*(field[chosen] for field in found))
 
         return Branches(least(s), least(-s), least(-found.free_entropy))
 
@@ -102,7 +103,7 @@ class Recursion:
         count = len(self.power)
         point, s = np.repeat(np.arange(count), len(self.grid)), np.tile(self.grid, count)
         low, high = (ends[point] for ends in self._bracket())
-        drift = np.clip(s, low, high) - s  # outside the bracket only its sign counts
+        drift = np.sign(np.clip(s, low, high) - s)  # outside the bracket only its sign counts
         inside = drift == 0
         drift[inside] = self._drift(point[inside], s[inside])
         # Near a transition two zeros hide between nodes, around an extremum: put a node on it.
@@ -110,7 +111,7 @@ class Recursion:
         bend = before - 2 * here + after
         turns = ((here - before) * (after - here) < 0) & (abs(here) < abs(bend))
         k = np.flatnonzero(turns & (point[:-2] == point[2:]))
-        extra = s[k + 1] + (s[1] - s[0]) * (before[k] - after[k]) / (2 * bend[k])
+        extra = self._extremum(point[k], s[k + 1])
         drift = np.append(drift, self._drift(point[k], extra))
         point, s = np.append(point, point[k]), np.append(s, extra)
         order = np.lexsort((s, point))
@@ -127,6 +128,16 @@ class Recursion:
         )
         ends = np.where(rises, s == self.grid[-1], s == self.grid[0])
         return np.append(point[k], point[ends]), np.append(zeros, s[ends])
+
+    def _extremum(self, point: Index, s: Array) -> Array:
+        """Move each s to the nearest extremum of the drift, by parabolas through closer points."""
+        for width in _WIDTHS if s.size else ():
+            nodes = np.concatenate([s - width, s, s + width])
+            before, here, after = self._drift(np.tile(point, 3), nodes).reshape(3, -1)
+            slope, bend = (after - before) / 2, before - 2 * here + after
+            shift = np.divide(slope, bend, out=np.zeros_like(s), where=bend != 0)
+            s = np.clip(s - width * shift.clip(-1, 1), self.grid[0], self.grid[-1])
+        return s
 
     def _free_entropy(self, point: Index, s: Array) -> Array:
         a, v, A = self._prior(s)

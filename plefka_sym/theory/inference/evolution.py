@@ -139,7 +139,8 @@ def state_evolution(
         return Recursion(denoiser, mixing, observer)
 
     branches = Recursion(denoiser, mixing, observer).branches()
-    fields = (ratios, *getattr(branches, start), branches.optimal.mse)
+    reached = getattr(branches, start)
+    fields = (ratios, reached.mse, reached.free_entropy, branches.optimal.mse)
     alpha, mse, free_entropy, mmse = (plain(x.reshape(ratios.shape)) for x in fields)
     return StateEvolution(method, start, alpha, mse, free_entropy, mmse, recursion)
 

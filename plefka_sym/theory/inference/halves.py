@@ -6,6 +6,7 @@ of times, so it is computed at a few nodes and interpolated.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -24,6 +25,10 @@ RESOLUTION = 1e-14
 """An error below this share of the prior's variance is exact recovery."""
 REACH = 33
 """The tables cover this many e-folds of signal-to-noise ratio on each side of 1."""
+SEED = -12.0
+"""The s of the small overlap that breaks the symmetry of an even channel."""
+_BLIND = math.log(1e3)
+"""A blind channel tells this many e-folds less at no overlap than at the seed's."""
 
 
 class ChebyshevTable:
@@ -117,18 +122,39 @@ class Observer:
         V = np.maximum(V, 1e-40 * power)  # without noise, V falls for ever
         if self.channel.is_gaussian:
             return np.asarray(np.maximum(self.channel.variance, 1e-30 * V))
-        return np.asarray(V * np.exp(self._look_up(V, power, 0)))
+        s = _sharpness(V, power)
+        ratio = self._look_up(s, power, 0)
+        # Past the table, W is a power of V: constant for smooth noise, and √V at a step.
+        if (far := s > REACH).any():
+            inner = self._look_up(np.full(far.sum(), REACH - 1.0), power[far], 0)
+            ratio[far] += (ratio[far] - inner) * (s[far] - REACH)
+        return np.asarray(V * np.exp(ratio))
+
+    def is_blind(self, power: float) -> bool:
+        """Whether y tells nothing of z's mean until something is known, as if the channel is even.
+
+        Then E Vg² falls with the overlap. Otherwise it levels off, however noisy the channel.
+        """
+        if self.channel.is_gaussian:
+            return False
+
+        def lack(s: float) -> float:
+            """Return log(W/V), which is −log E Vg² when y tells little."""
+            return float(self._look_up(np.array([s]), np.array([power]), 0)[0])
+
+        # The first test spares most channels a second panel of the table.
+        return lack(-REACH) > _BLIND and lack(-REACH) > _BLIND + lack(SEED)
 
     def log_evidence(self, V: Array, power: Array) -> Array:
         """Return E log Z_out."""
         if self.channel.is_gaussian:
             return np.asarray(-np.log(2 * np.pi * np.e * (V + self.channel.variance)) / 2)
         is_density = self._is_scale_free and self.channel.labels is None
-        return np.asarray(self._look_up(V, power, 1) - is_density * np.log(power) / 2)
+        tabulated = self._look_up(_sharpness(V, power), power, 1)
+        return np.asarray(tabulated - is_density * np.log(power) / 2)
 
-    def _look_up(self, V: Array, power: Array, row: int) -> Array:
-        """Read the table of each power, in the variable s = log(E ω² / V)."""
-        s = np.log(np.maximum(power / V - 1, 1e-300))
+    def _look_up(self, s: Array, power: Array, row: int) -> Array:
+        """Read the table of each power."""
         levels = np.broadcast_to(0.0 if self._is_scale_free else np.log(power).round(11), s.shape)
         result = np.empty_like(s)
         for level in np.unique(levels):
@@ -152,6 +178,11 @@ class Observer:
             return np.array([np.log(ratio), log_evidence])
 
         return ChebyshevTable(rows, rows=2, width=3, degree=11, batch=4)
+
+
+def _sharpness(V: Array, power: Array) -> Array:
+    """Return s = log(E ω² / V), the variable of a channel's tables."""
+    return np.asarray(np.log(np.maximum(power / V - 1, 1e-300)))
 
 
 def _over_outcomes(channel: Channel, power: float, s: Array) -> Array:

@@ -32,7 +32,13 @@ _FAINTEST = 1e-18
 """Of z's variance: a noise far below any error that state evolution tells from zero."""
 _UNNORMALISED = 1e-4
 """How far the total over y may be from 1, so that constants may be rounded and rare labels cut."""
+_INSET = 1e-9
+"""The share of a panel by which its end nodes lie inside it, as a density may be infinite at 0."""
 _REMEDY = "normalise it, and if y is discrete give all its likely values as `labels`"
+_POINT_MASS = (
+    ". If one value of a continuous y has a probability of its own, as under censoring, spread that"
+    " over values that y never takes: for y = max(0, ·), return log P(0 | z) + y at all y <= 0"
+)
 
 
 Mask = NDArray[np.bool_]
@@ -51,11 +57,12 @@ class Survey:
             places = channel.labels
             terms = _hermite_terms(channel.tilted(places, 0, power), power)
         total, *trends = terms.sum(axis=1)
+        remedy = _REMEDY + _POINT_MASS * (channel.labels is None)
         if not abs(total - 1) < _UNNORMALISED:
             found = "above 1" if total > 1 else f"only {total:g}"
-            raise InputError(f"the likelihood's total over y is {found}; {_REMEDY}")
+            raise InputError(f"the likelihood's total over y is {found}; {remedy}")
         if not np.abs(trends).max() < _UNNORMALISED:
-            raise InputError(f"the likelihood's total over y varies with z; {_REMEDY}")
+            raise InputError(f"the likelihood's total over y varies with z; {remedy}")
         #: The labels, or the panels of t, that can occur.
         self._places = places[terms[0] > _NEGLIGIBLE]
 
@@ -83,7 +90,8 @@ class Survey:
     def _rule(self, panels: Array) -> tuple[Array, Array]:
         """Return the y on each panel of t, and dy/dx for the x of a rule on [0, 1]."""
         lengths = np.diff(panels)
-        t, scale = panels[:, :1] + lengths * nested_rules()[0], np.sqrt(self._power)
+        t = panels[:, :1] + lengths * nested_rules()[0].clip(_INSET, 1 - _INSET)
+        scale = np.sqrt(self._power)
         return scale * np.sinh(t), scale * np.cosh(t) * lengths
 
     def _marginal(self, panels: Array) -> tuple[Array, Mask]:
@@ -180,4 +188,4 @@ def _refined(
             break
         middle = (low + high) / 2
         panels = np.column_stack([low, middle, middle, high]).reshape(-1, 2)
-    raise InputError(f"the likelihood is too rough in y to be a density; {_REMEDY}")
+    raise InputError(f"the likelihood is too rough in y to be a density; {_REMEDY}{_POINT_MASS}")

@@ -15,13 +15,18 @@ from plefka_sym.errors import InputError
 from plefka_sym.numerics.roots import boundary
 from plefka_sym.priors import Prior
 from plefka_sym.spectra import IID, RectangularLaw, RowOrthogonal
-from plefka_sym.theory.inference.branches import Branches, Recursion
+from plefka_sym.theory.inference.branches import Branch, Branches, Recursion
 from plefka_sym.theory.inference.evolution import mixing_of
-from plefka_sym.theory.inference.halves import Denoiser, Observer
+from plefka_sym.theory.inference.halves import SEED, Denoiser, Observer
 from plefka_sym.theory.inputs import summary
 
 _SCAN = 120
 """Values of α, solved together to bracket the thresholds: 4% apart if they span two decades."""
+_LEAP = 0.25
+"""A larger step of s between two values of α may hide a jump, and so is cut into `_PARTS`."""
+_PARTS = 4
+_THINNEST = 2e-5
+"""The relative step of α that is cut no further. The tables cannot tell a thinner phase."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +36,8 @@ class Thresholds:
     Attributes
     ----------
     weak : float or None
-        Above it the algorithm beats a blind guess. Only an even channel has one.
+        Above it the algorithm beats a blind guess. It needs a prior of mean zero, and a channel
+        that acts as an even one, whether or not it says so.
     information : float or None
         Above it the fixed point of low error is the Bayes-optimal one.
     algorithmic : float or None
@@ -60,7 +66,7 @@ def thresholds(
     """Locate the transitions of `state_evolution` in α, to about five digits.
 
     They are those of VAMP, and of AMP too for i.i.d. entries. Of several hard phases, the last
-    is reported.
+    is reported, however thin it is; lower the top of ``between`` for an earlier one.
 
     Parameters
     ----------
@@ -69,7 +75,7 @@ def thresholds(
         A function from α to a rectangular law.
     between : pair of float, optional
         The range of α: by default 10⁻⁴ to 100, or to 1 for ``RowOrthogonal``. It is scanned at
-        120 points in geometric progression, so narrow it to find a very thin hard phase.
+        120 points in geometric progression, and more finely wherever the error falls steeply.
 
     Examples
     --------
@@ -101,10 +107,11 @@ def thresholds(
     def is_split(found: Branches) -> Any:
         return found.uninformed.mse > found.informed.mse
 
-    alpha = np.geomspace(ends[0], ends[1], _SCAN)
-    scan = solve(alpha)
-    weak = end_of(lambda found: found.uninformed.mse == denoiser.variance, alpha, scan)
-    weak = weak if channel.is_even else None
+    def is_blind(found: Branches) -> Any:
+        return found.uninformed.s == SEED
+
+    alpha, scan = _scan(solve, np.geomspace(ends[0], ends[1], _SCAN))
+    weak = end_of(is_blind, alpha, scan)
     if not is_split(scan).any():
         exact = end_of(lambda found: found.uninformed.free_entropy < np.inf, alpha, scan)
         return Thresholds(weak, exact, exact)
@@ -119,3 +126,20 @@ def thresholds(
         return np.where(is_split(found), loses, found.optimal.mse > bad)
 
     return Thresholds(weak, end_of(is_poor, alpha, scan), algorithmic)
+
+
+def _scan(solve: Callable[[Array], Branches], alpha: Array) -> tuple[Array, Branches]:
+    """Solve at each α, and between them until the algorithm's fixed point moves in small steps.
+
+    A hard phase ends in a jump of that fixed point, so closing in on each jump finds the phase.
+    """
+    fields: Array = np.array(solve(alpha))
+    while True:
+        found = Branches(*(Branch(*branch) for branch in fields))
+        is_wide = np.diff(np.log(alpha)) > _THINNEST
+        k = np.flatnonzero(is_wide & (abs(np.diff(found.uninformed.s)) > _LEAP))
+        if not k.size:
+            return alpha, found
+        more = np.geomspace(alpha[k], alpha[k + 1], _PARTS + 1, axis=1)[:, 1:-1].ravel()
+        places = np.repeat(k + 1, _PARTS - 1)
+        alpha, fields = np.insert(alpha, places, more), np.insert(fields, places, solve(more), -1)
