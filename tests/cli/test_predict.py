@@ -3,12 +3,15 @@ import json
 import math
 import subprocess
 import sys
+import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy.sparse import csr_array, save_npz
 
+from plefka_sym import theory
 from plefka_sym.render.curves import plot_sweep, plot_trajectory
 
 PERCEPTRON = "predict evolution --prior ising --channel sign"
@@ -228,3 +231,30 @@ def test_both_axes_are_labelled(plefka, monkeypatch):
     plefka("predict replica sk --beta 0.1:0.5:2 -o p.png")
     labels = [(x.axes[0].get_xlabel(), x.axes[0].get_ylabel()) for x in saved]
     assert labels == [("α", "mean squared error"), ("β", "overlap, entropy")]
+
+
+def test_a_long_sweep_shows_the_bar(plefka, monkeypatch):
+    quiet = plefka(line := "predict replica sk --beta 0.1:0.3:3")
+    monkeypatch.setattr("plefka_sym.cli.options.shows_progress", lambda: True)
+    monkeypatch.setattr("plefka_sym.cli.predict.waiting._PATIENCE", 0)
+    solve, has_moved = theory.replica_symmetric, threading.Event()
+
+    def update(bar, task, description, completed, left):
+        if 0 < completed < 1:
+            has_moved.set()
+
+    def waiting(law, beta, **settings):
+        assert beta < 0.3 or has_moved.wait(60)
+        return solve(law, beta, **settings)
+
+    monkeypatch.setattr("rich.progress.Progress.update", update)
+    monkeypatch.setattr(theory, "replica_symmetric", waiting)
+    assert plefka(line).stdout == quiet.stdout
+
+
+def test_a_short_sweep_opens_no_bar(plefka, monkeypatch):
+    monkeypatch.setattr("plefka_sym.cli.options.shows_progress", lambda: True)
+    monkeypatch.setattr("plefka_sym.cli.predict.waiting._PATIENCE", 600)
+    monkeypatch.setattr("plefka_sym.progress._bar", opened := Mock())
+    assert len(column(plefka, "predict replica sk --beta 0.1:0.3:3", "overlap")) == 3
+    opened.assert_not_called()

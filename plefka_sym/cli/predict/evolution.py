@@ -18,6 +18,7 @@ from plefka_sym.cli.predict.inputs import (
 )
 from plefka_sym.cli.predict.sweeps import Sweep
 from plefka_sym.cli.predict.tables import Prediction, curves, output_format
+from plefka_sym.cli.predict.waiting import watched
 from plefka_sym.errors import InputError
 
 
@@ -53,7 +54,8 @@ def evolution(
     output_format(as_json, output)
     if given["law"] is None and given["matrix"] is None:
         given["law"] = "iid"
-    spectrum, sweep, results = Spectrum(given), Sweep(**given), []
+    spectrum, sweep = Spectrum(given), Sweep(**given)
+    results: list[Any] = []
     if thresholds:
         sweep.check_for_thresholds("alpha")
     if steps and sweep.name:
@@ -65,24 +67,27 @@ def evolution(
         )
     if not (has_alpha or given["alpha"] or (thresholds and not steps)):
         raise InputError("give --alpha, the number of observations per unknown, or --thresholds")
-    for point in sweep:
-        prior = build_prior(point["prior"])
-        channel = build_channel(point["channel"])
-        law = spectrum.once(rotated_law, point) if has_alpha else family(point["law"])
-        if thresholds and method == "amp" and law is not ps.spectra.IID:
-            raise InputError("the thresholds of amp hold for the law iid only; use the method vamp")
-        alpha: Any = point.optional("alpha")
-        if has_alpha or alpha is not None:
-            alpha = sweep.values if sweep.name == "alpha" else alpha
-            start = "informed" if informed else "uninformed"
-            results.append(
-                theory.state_evolution(
-                    prior, channel, alpha, spectrum=law, method=method, start=start
+    with watched(sweep, results):
+        for point in sweep:
+            prior = build_prior(point["prior"])
+            channel = build_channel(point["channel"])
+            law = spectrum.once(rotated_law, point) if has_alpha else family(point["law"])
+            if thresholds and method == "amp" and law is not ps.spectra.IID:
+                raise InputError(
+                    "the thresholds of amp hold for the law iid only; use the method vamp"
                 )
-            )
-        if sweep.name == "alpha":  # one call has covered the whole range
-            break
-    found = vars(theory.thresholds(prior, channel, spectrum=law)) if thresholds else {}
+            alpha: Any = point.optional("alpha")
+            if has_alpha or alpha is not None:
+                alpha = sweep.values if sweep.name == "alpha" else alpha
+                start = "informed" if informed else "uninformed"
+                results.append(
+                    theory.state_evolution(
+                        prior, channel, alpha, spectrum=law, method=method, start=start
+                    )
+                )
+            if sweep.name == "alpha":  # one call has covered the whole range
+                break
+        found = vars(theory.thresholds(prior, channel, spectrum=law)) if thresholds else {}
     table = sweep.columns(results, "alpha mse mmse free_entropy optimal") if results else {}
     draw = curves(table, "mmse mse", ylabel="mean squared error", marks=found, log=True)
     if steps:

@@ -22,6 +22,7 @@ from plefka_sym.cli.predict.inputs import (
 )
 from plefka_sym.cli.predict.sweeps import Sweep
 from plefka_sym.cli.predict.tables import Prediction, curves, output_format
+from plefka_sym.cli.predict.waiting import watched
 from plefka_sym.errors import InputError
 
 _prior_option = click.option(
@@ -89,25 +90,26 @@ def replica(
     # A bias makes the uniform direction matter. Every row follows it, so that their columns agree.
     is_biased = any(has_bias(prior, point.number("field")) for point, prior in points)
     results: list[Any] = []
-    for point, prior in points:
-        beta, mean, variance = map(point.number, ("beta", "field", "field_variance"))
-        planted = {"planted": point.number("planted")} if "planted" in point else {}
-        law = spectrum.once(read, point, is_biased=is_biased, **planted)
-        sites: dict[str, Any] = {"prior": prior, "field": mean, "field_variance": variance}
-        if Q is not None:
-            results.append(theory.replicated_free_entropy(law, Q, beta, **sites))
-        elif one_step:
-            x = point.optional("block_size")
-            results.append(theory.one_step_rsb(law, beta, **sites, block_size=x, start=start))
-        else:
-            results.append(theory.replica_symmetric(law, beta, **sites, start=start))
+    with watched(sweep, results):
+        for point, prior in points:
+            beta, mean, variance = map(point.number, ("beta", "field", "field_variance"))
+            planted = {"planted": point.number("planted")} if "planted" in point else {}
+            law = spectrum.once(read, point, is_biased=is_biased, **planted)
+            sites: dict[str, Any] = {"prior": prior, "field": mean, "field_variance": variance}
+            if Q is not None:
+                results.append(theory.replicated_free_entropy(law, Q, beta, **sites))
+            elif one_step:
+                x = point.optional("block_size")
+                results.append(theory.one_step_rsb(law, beta, **sites, block_size=x, start=start))
+            else:
+                results.append(theory.replica_symmetric(law, beta, **sites, start=start))
+        found = vars(theory.glass_temperatures(law, **sites)) if thresholds else {}
     if Q is not None:
         plotted = "free_entropy site coupling"
         table = sweep.columns(results, plotted)
     else:
         table, plotted = _tabulated(sweep, results, one_step)
     stable = [Q is not None or result.stable for result in results]
-    found = vars(theory.glass_temperatures(law, **sites)) if thresholds else {}
     marks = {name: 1 / T for name, T in found.items() if T and sweep.name == "beta"}
     spins = given["prior"] if sweep.option == "prior" else prior.describe()
     return Prediction(
@@ -149,13 +151,15 @@ def capacity(pattern: Path | None, as_json: bool, output: Path | None, **given: 
     from plefka_sym import theory
 
     output_format(as_json, output)
-    sweep, results = Sweep(**given), []
+    sweep = Sweep(**given)
+    results: list[Any] = []
     stored = {} if pattern is None else {"pattern": _pattern(pattern)}
-    for point in sweep:
-        beta, variance, planted = map(point.number, ("beta", "field_variance", "planted"))
-        prior = build_prior(point["prior"])
-        settings = {"prior": prior, "field_variance": variance, "planted": planted, **stored}
-        results.append(theory.capacity(family(point["law"]), beta, **settings))
+    with watched(sweep, results):
+        for point in sweep:
+            beta, variance, planted = map(point.number, ("beta", "field_variance", "planted"))
+            prior = build_prior(point["prior"])
+            settings = {"prior": prior, "field_variance": variance, "planted": planted, **stored}
+            results.append(theory.capacity(family(point["law"]), beta, **settings))
     table = sweep.columns(results, "retrieval equilibrium")
     model = f"{given['law']}: replica-symmetric capacity, prior {given['prior']}"
     draw = curves(table, "retrieval equilibrium", ylabel="load α")

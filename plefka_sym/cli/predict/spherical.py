@@ -17,6 +17,7 @@ from plefka_sym.cli.predict.inputs import (
 )
 from plefka_sym.cli.predict.sweeps import Sweep
 from plefka_sym.cli.predict.tables import Prediction, curves, output_format
+from plefka_sym.cli.predict.waiting import watched
 
 
 @click.command()
@@ -35,22 +36,24 @@ def spherical(bipartite: bool, as_json: bool, output: Path | None, **given: Any)
     from plefka_sym.theory.spheres import edged
 
     output_format(as_json, output)
-    spectrum, sweep, results = Spectrum(given), Sweep(**given), []
+    spectrum, sweep = Spectrum(given), Sweep(**given)
+    results: list[Any] = []
     bipartite |= given["row_variance"] is not None
-    for point in sweep:
-        law = spectrum.at(point)
-        beta: Any = sweep.values if sweep.name == "beta" else point.number("beta")
-        columns = point.number("variance")
-        shape = getattr(law, "shape", (0, 0))
-        bipartite |= isinstance(law, ps.spectra.RectangularLaw) or shape[0] != shape[1]
-        law = spectrum.once(edged, point, is_bipartite=bipartite)
-        if bipartite:
-            rows = point.number("row_variance") if "row_variance" in point else 1.0
-            results.append(theory.bipartite_spherical(law, beta, variances=(rows, columns)))
-        else:
-            results.append(theory.spherical(law, beta, variance=columns))
-        if sweep.name == "beta":  # one call has covered the whole range
-            break
+    with watched(sweep, results):
+        for point in sweep:
+            law = spectrum.at(point)
+            beta: Any = sweep.values if sweep.name == "beta" else point.number("beta")
+            columns = point.number("variance")
+            shape = getattr(law, "shape", (0, 0))
+            bipartite |= isinstance(law, ps.spectra.RectangularLaw) or shape[0] != shape[1]
+            law = spectrum.once(edged, point, is_bipartite=bipartite)
+            if bipartite:
+                rows = point.number("row_variance") if "row_variance" in point else 1.0
+                results.append(theory.bipartite_spherical(law, beta, variances=(rows, columns)))
+            else:
+                results.append(theory.spherical(law, beta, variance=columns))
+            if sweep.name == "beta":  # one call has covered the whole range
+                break
     table = sweep.columns(results, "beta free_entropy energy overlap gap critical_beta stable")
     table["phase"] = ["paramagnetic" if stable else "condensed" for stable in table.pop("stable")]
     if spectrum.matrix is not None:
