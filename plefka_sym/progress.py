@@ -115,6 +115,7 @@ def _bar() -> Iterator[Show]:
             if left is not None:  # The bar waits for a longer estimate, and never runs back.
                 spent = time.monotonic() - start
                 share = max(share, spent / (spent + left) if left else 1)
+            bar.tasks[0].total = None if left is None else 1  # Without an estimate, it pulses.
             text = "-:--:--" if left is None else str(timedelta(seconds=round(left)))
             bar.update(task, description=label, completed=share, left=text)
 

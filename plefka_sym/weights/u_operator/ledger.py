@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -62,8 +63,11 @@ def ledger(theory: Theory, order: int) -> tuple[Entry, ...]:
             f"the ledger stops at order {MAX_LEDGER_ORDER}, but the formula and `expand` go further"
         )
     diagrams = enumerate_diagrams(order, kind=theory.kind, is_leafless=True)
-    listed = tracked(diagrams, f"Averaging {len(diagrams):,} diagrams", len(diagrams))
-    return tuple(entry for diagram in listed if (entry := _entry(theory, diagram)).amounts)
+    # The last ones cost the most, so they are mixed in, to give the bar an even pace.
+    mixed = random.Random(0).sample(diagrams, len(diagrams))
+    label = f"Averaging {len(diagrams):,} diagrams"
+    entries = {diagram: _entry(theory, diagram) for diagram in tracked(mixed, label, len(mixed))}
+    return tuple(entries[diagram] for diagram in diagrams if entries[diagram].amounts)
 
 
 def derived_series(theory: Theory, order: int) -> Series:
