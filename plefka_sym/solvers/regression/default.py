@@ -25,11 +25,12 @@ from plefka_sym.solvers.exact.enumeration import Enumeration
 from plefka_sym.solvers.job import Job
 from plefka_sym.solvers.mean_field.glm.methods import GVamp
 from plefka_sym.solvers.mean_field.search import search
-from plefka_sym.solvers.regression.collapsed import Collapsed, Regressed
+from plefka_sym.solvers.regression.collapsed import Collapsed
 from plefka_sym.solvers.regression.factors import LEAST_NOISE
-from plefka_sym.solvers.regression.fitting import Fit
+from plefka_sym.solvers.regression.fitting import Fit, evidence
 from plefka_sym.solvers.regression.linear import Linear, is_linear
 from plefka_sym.solvers.regression.linkage import has_linked_columns
+from plefka_sym.solvers.regression.nearby import Visited
 from plefka_sym.solvers.regression.planting import hides_a_state
 from plefka_sym.solvers.regression.suiting import (
     allows_adatap,
@@ -54,6 +55,8 @@ _STEPS_TO_A_STATE = 150
 """Mean field finds a sharp state in fewer, and may creep towards a broad one for much longer."""
 _TO_IMPROVE = 0.1
 """The share of the budget for sampling, where the assumptions of mean field hold."""
+_QUIETER = 2 * OPERATIONS_PER_SECOND
+"""The most to spend on a search for an optimum with less noise, which most tables do not have."""
 
 
 def infer(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
@@ -80,16 +83,20 @@ def _weighed(model: GLM, job: Job, named: Named) -> tuple[Estimate, str]:
         is_sound = not (state.failure or state.is_partial)
         if is_sound and state.relative_error <= job.accuracy:
             return state, reason
-    with suppress(Unsuitable), job.budget.share(_TO_IMPROVE if is_sound else 1) as budget:
-        found = regress(model, replace(job, budget=budget), named, state)
-        if rival := _with_less_noise(model, found, named):
-            return rival, "the noise is too small to sample, and this state has more evidence"
-        if not (state and is_sound and state.relative_error < found.relative_error):
-            reason = "mean field was not shown to be accurate"
-            if not model.observations.is_log_concave:
-                reason += "; the likelihood is not log-concave, so there may be other explanations"
-            return found, reason
-    return (state, reason) if state else _only_state(model, named)
+    try:
+        with job.budget.share(_TO_IMPROVE if is_sound else 1) as budget:
+            found = regress(model, replace(job, budget=budget), named, state)
+    except Unsuitable as refusal:
+        state, reason = (state, reason) if state else _only_state(model, named)
+        return state, f"{reason}; {refusal}"
+    if rival := _with_less_noise(model, found, named):
+        return rival, "the noise is too small to sample, and this state has more evidence"
+    if state and is_sound and state.relative_error < found.relative_error:
+        return state, reason
+    reason = "mean field was not shown to be accurate"
+    if not model.observations.is_log_concave:
+        reason += "; the likelihood is not log-concave, so there may be other explanations"
+    return found, reason
 
 
 def _only_state(model: GLM, named: Named) -> tuple[Estimate, str]:
@@ -124,7 +131,7 @@ def _with_less_noise(model: GLM, found: Estimate, named: Named) -> Estimate | No
     channel, y = found.model.layers[0].law, model.centred_y
     is_floored = channel.learned and channel.variance < 2 * LEAST_NOISE * np.mean(y**2)
     if is_floored and appearance(model.coupling).is_invariant:
-        with suppress(ConvergenceError):
+        with suppress(Unsuitable, ConvergenceError):
             state = named(model, "vamp")
             if not state.failure and state.log_partition > found.log_partition:
                 return state
@@ -142,7 +149,7 @@ def exactly(model: GLM, budget: float) -> Estimate:
 
 
 def regress(model: GLM, job: Job, named: Named | None, state: Estimate | None = None) -> Estimate:
-    """Fit the parameters from each start, and finish the one of the highest evidence.
+    """Fit the parameters from each start, or with less noise, and finish the highest evidence.
 
     Without ``named`` the answer is sampled, whatever else it might cost. ``state`` is that of mean
     field, if it has run.
@@ -154,12 +161,18 @@ def regress(model: GLM, job: Job, named: Named | None, state: Estimate | None = 
             rival = max((_merit(x) for x, _ in runs), default=-np.inf)
             run = _Start(model, fit, job, named, state).estimates(rival)
             runs.append((next(run), run))
+    if not runs and not any(fit.linear.has_enough_noise for fit in fits):
+        raise Unsuitable("there is too little noise to sample")
     if not runs:
-        raise Unsuitable(
-            "this posterior has too many sites that are not zero to sample within the "
-            "budget, or too little noise"
-        )
+        raise Unsuitable("the budget does not allow sampling so many sites that are not zero")
     first, rest = max(runs, key=lambda x: _merit(x[0]))
+    for fit in [x for x in fits if x.has_chains]:
+        with suppress(Unsuitable, StopIteration):
+            if better := fit.quieter(job, evidence(first), min(_QUIETER, job.budget.left / 2)):
+                fits.append(better)
+                run = _Start(model, better, job, named, None).finished()
+                runs.append((next(run), run))
+                first, rest = runs[-1]
     found = deque(chain([first], rest), maxlen=1)[0]
     # The factors follow one peak of each row's likelihood.
     found.is_partial = len(runs) < len(fits) or not model.observations.is_log_concave
@@ -168,7 +181,7 @@ def regress(model: GLM, job: Job, named: Named | None, state: Estimate | None = 
 
 def _merit(found: Estimate) -> float:
     """Where the evidence cannot tell, the sampled start wins, as it claims less of each column."""
-    return found.log_partition + 2 * found.log_partition_error
+    return evidence(found) + (2 * found.log_partition_error if found.method == "sample" else 0)
 
 
 @dataclass
@@ -193,8 +206,13 @@ class _Start:
             fit.exactly(self.job, rival)
         elif not (near := self._nearby()) and fit.is_needed:
             fit.by_chains(self.job)
-        exact = Supports(fit.linear) if self.named and self._is_summed else None
-        if exact and exact.cost <= (self.job.budget.left if model.prior.is_gaussian else _AT_ONCE):
+        yield from self.finished(near)
+
+    def finished(self, near: Estimate | None = None) -> Iterator[Estimate]:
+        """Yield ever better estimates at the parameters that have been fitted."""
+        linear, left = self.fit.linear, self.job.budget.left
+        exact = Supports(linear) if self.named and self._is_summed else None
+        if exact and exact.cost <= (left if linear.model.prior.is_gaussian else _AT_ONCE):
             self.job.budget.spend(exact.cost)
             yield exact
         else:
@@ -237,7 +255,7 @@ class _Start:
 
         if linear.can_sample(starts, job.budget.left) and linear.has_enough_noise:
             system = Collapsed(linear, starts)
-            run = estimates(system, Regressed, starts[:1], job, lambda x: max(x.sampling_errors))
+            run = estimates(system, Visited, starts[:1], job, lambda x: max(x.sampling_errors))
             for sampled, needed in run:  # noqa: B007
                 yield sampled
                 if is_sooner():

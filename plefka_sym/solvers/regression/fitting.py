@@ -20,7 +20,7 @@ from plefka_sym.solvers.job import Job
 from plefka_sym.solvers.regression.collapsed import Collapsed
 from plefka_sym.solvers.regression.factors import LEAST_NOISE, Factors
 from plefka_sym.solvers.regression.linear import Linear, component_table
-from plefka_sym.solvers.regression.nearby import Nearby, draw_cost
+from plefka_sym.solvers.regression.nearby import Nearby, draw_cost, log_weights
 from plefka_sym.solvers.regression.supports import Supports
 from plefka_sym.solvers.sampling.costs import LADDERS
 
@@ -43,6 +43,15 @@ _FIRST_DRAWS, _FEWEST_DRAWS = 4 * LADDERS, 32 * LADDERS
 
 They are dealt evenly into groups, which stand for ladders.
 """
+_COOLING, _COOLING_SWEEPS = np.geomspace(0.1, 3e-4, 30), 16
+"""The noises that are forced on chains, over the variance of y, and the sweeps at each.
+
+At the last one, a support that fits y closely stands out, however small the true noise is.
+"""
+_BOUNDING_DRAWS = 64 * LADDERS
+"""To bound the evidence of such a support and its neighbours."""
+_STRONG_ODDS = 10
+"""What it must win by. Weaker odds are chance, on the flat ridge where effects trade for noise."""
 _LAG, _LONGEST_STRETCH = 5, 0.3
 """The steps in which the factors follow a change of size, and the most that its log may change."""
 
@@ -67,7 +76,7 @@ class Fit:
         V = model.coupling.squares_onto(0, np.full(model.size, model.prior.second_moment))
         cavity = np.array([-V, model.observations.own[1]])
         self.linear = Linear(model, Factors.matching(model.observations, cavity))
-        self.starts = self.linear.likeliest[None]
+        self.starts, self._first = self.linear.likeliest[None], self.linear
 
     @classmethod
     def each(cls, model: GLM) -> Iterator[Fit]:
@@ -83,6 +92,11 @@ class Fit:
         """Whether there is anything to learn or to fit."""
         model = self.linear.model
         return bool(model.prior.learned or model.channel.learned or not model.channel.is_gaussian)
+
+    @property
+    def has_chains(self) -> bool:
+        """Whether chains did the learning, so that they can go on from the ``starts``."""
+        return len(self.starts) > 1
 
     @property
     def exact_cost(self) -> float:
@@ -104,23 +118,50 @@ class Fit:
             changes.append(abs(found.log_partition - last))
             job.history.record(changes[-1], found.moments)
             last = found.log_partition
-            is_hopeless = last + _most_gain(changes, left) < rival
+            is_hopeless = evidence(found) + _most_gain(changes, left) < rival
             if changes[-1] < settled or is_hopeless or job.budget.left < found.cost:
                 return
             self._step(found.by_component()[:, :, None], *found.input_moments())
 
     def by_chains(self, job: Job) -> None:
         """Iterate with a few sweeps of some chains."""
-        x, labels = self.starts.repeat(LADDERS, axis=0), self.linear.model.channel.labels
+        self.starts, labels = self.starts.repeat(LADDERS, axis=0), self.linear.model.channel.labels
         for sweeps in np.repeat(_SWEEPS, _REPEATS if labels is None else 1):
-            if not self.linear.can_sample(x, job.budget.left):
-                raise Unsuitable("too many effects are not zero for the budget to sample them")
-            system = Collapsed(self.linear, x)
-            record = system.chains(x, sweeps, job.rng)
-            job.budget.spend(sweeps * LADDERS * (system.sweep_cost + system.measuring_cost))
-            self._learn(system, np.concatenate(record.x), np.concatenate(record.fields))
-            x = record.x[-1]
-        self.starts = x
+            self._learn(*self._swept(sweeps, job))
+
+    def quieter(self, job: Job, rival: float, most: float) -> Fit | None:
+        """Return a fit with less noise, if its log evidence is shown to be well above a rival's.
+
+        With fewer rows than columns, a support may fit y closely while every part of it fits
+        poorly. Learning then stops at an optimum that takes the missing effects for noise. So new
+        chains learn the prior while the noise is forced down, and the best one starts a new fit.
+        That is not tried if it may take more work than ``most``.
+        """
+        channel, (rows, size) = self.linear.model.channel, self.linear.model.coupling.sizes
+        is_noisy = channel.learned and channel.variance > _COOLING[-1] * self._size
+        if not (is_noisy and rows < size and self._first.is_sparse) or self._first.has_tails:
+            return None
+        half_fitted = np.arange(size)[None] < rows / 2
+        if len(_COOLING) * _COOLING_SWEEPS * LADDERS * self._first.sweep_cost(half_fitted) > most:
+            return None
+        fit = copy.copy(self)
+        fit.linear, fit.starts = self._first, self._first.likeliest[None].repeat(LADDERS, axis=0)
+        for noise in _COOLING * self._size:
+            model = fit.linear.model.replace(channel=channel.with_noise(noise))
+            fit.linear = Linear(model, like=fit.linear)
+            system, x, fields = fit._swept(_COOLING_SWEEPS, job)
+            fit._learn(system, x, fields)
+        weights = log_weights(fit.linear, fields[:, -size:].astype(int))
+        fit.starts = x[[weights.argmax()]]
+        fit.by_chains(job)
+        return fit if fit._least_evidence(job) > rival + np.log(_STRONG_ODDS) else None
+
+    def _least_evidence(self, job: Job) -> float:
+        """Return the log evidence of the chains' state. Importance sampling tends to err low."""
+        system, _, fields = self._swept(_SWEEPS[-1], job)
+        proposal = system.by_component(fields)[0].mean(axis=1).T
+        job.budget.spend(_BOUNDING_DRAWS * draw_cost(self.linear, proposal))
+        return evidence(Nearby(self.linear, proposal, _BOUNDING_DRAWS, job.rng))
 
     def near(self, state: Estimate, job: Job, most: float) -> Nearby | None:
         """Iterate with draws near a mean-field state, and return a sample if it is accurate.
@@ -147,6 +188,16 @@ class Fit:
             proposal, count = found.probabilities, 2 * count
         return None
 
+    def _swept(self, sweeps: int, job: Job) -> tuple[Collapsed, Array, Array]:
+        """Move the chains on from the ``starts``, and return their draws and fields."""
+        if not self.linear.can_sample(self.starts, job.budget.left):
+            raise Unsuitable("too many effects are not zero for the budget to sample them")
+        system = Collapsed(self.linear, self.starts)
+        record = system.chains(self.starts, sweeps, job.rng)
+        job.budget.spend(sweeps * LADDERS * (system.sweep_cost + system.measuring_cost))
+        self.starts = record.x[-1]
+        return system, np.concatenate(record.x), np.concatenate(record.fields)
+
     def _learn(self, system: Collapsed, x: Array, fields: Array) -> None:
         """Take a step from some draws, and the fields that they were drawn in."""
         self._step(system.by_component(fields), *self.linear.input_moments(x.mean(axis=0), x))
@@ -170,6 +221,18 @@ class Fit:
             channel = channel.with_noise(squares + LEAST_NOISE * self._size)
         model = model.replace(prior=prior, channel=channel)
         self.linear = Linear(model, Factors.matching(model.observations, cavity, factors), old)
+
+
+def evidence(found: Estimate) -> float:
+    """Return the log evidence that learning raises, up to a constant.
+
+    It integrates over an intercept. At its best value, an intercept fits one direction of y
+    exactly, and log Z then grows without bound as the noise of a wide table falls.
+    """
+    model = found.model
+    assert isinstance(model, GLM)
+    noise = model.channel.parameters["variance"] if model.channel.learned else 1
+    return found.log_partition + model.has_intercept * float(np.log(noise or 1)) / 2
 
 
 def _hyperprior(model: GLM, prior: Composite, reference: Composite) -> Array:

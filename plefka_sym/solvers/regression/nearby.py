@@ -3,6 +3,8 @@
 Each site's component is drawn on its own, and the support is then given its exact weight. That
 serves where the posterior is sharp, so that the sites are nearly independent. The draws cannot see
 another state, so the error includes a bound on the weight that chance could give to one.
+
+The same exact weights put a floor under the log Z of a sample by ladders.
 """
 
 from __future__ import annotations
@@ -12,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from plefka_sym.arrays import Array
+from plefka_sym.solvers.regression.cavities import support_count
 from plefka_sym.solvers.regression.collapsed import Collapsed, Regressed
 from plefka_sym.solvers.regression.given import Given
 from plefka_sym.solvers.regression.linear import Linear
@@ -35,6 +38,42 @@ def draw_cost(linear: Linear, proposal: Array) -> float:
     """Return the work in drawing and weighing one support."""
     entries = np.sum(proposal * (linear.variances > 0)) * linear.columns.size
     return float(_PER_DRAW + _PER_COMPONENT * proposal.size + _PER_ENTRY * entries)
+
+
+def log_weights(linear: Linear, choices: Array) -> Array:
+    """Return the log of each support's term in Z."""
+    batches = Given.batches(linear, linear.columns, choices)
+    return np.concatenate([x.log_weights + linear.factors.log_scale for x in batches])
+
+
+class Visited(Regressed):
+    """A sample by ladders, whose Z is at least the exact weight of the supports that it visited.
+
+    With little noise, the rungs in between may miss the state that the last one holds. The bridges
+    then give too low a value, and all the ladders agree on it.
+    """
+
+    @cached_property
+    def _floor(self) -> tuple[float, float]:
+        """The log of that weight, and how much the other supports seem to add to it."""
+        linear, x = self.system.linear, np.vstack(self.stretch.kept)
+        if linear.has_tails or not linear.model.channel.is_gaussian:
+            return -np.inf, np.inf
+        is_atom = x[:: -(-len(x) // support_count(linear)), :, None] == linear.means
+        scores = np.where(linear.variances > 0, 1, 2 * is_atom) * (linear.weights > 0)
+        choices, counts = np.unique(scores.argmax(axis=2), axis=0, return_counts=True)
+        # The supports that were never met weigh as much as those that were met once (Good 1953).
+        covered = (1 + counts[counts > 1].sum()) / (1 + counts.sum())
+        return float(np.logaddexp.reduce(log_weights(linear, choices))), -float(np.log(covered))
+
+    @property
+    def log_partition(self) -> float:
+        return max(super().log_partition, self._floor[0])
+
+    @property
+    def log_partition_error(self) -> float:
+        floor, rest = self._floor
+        return max(super().log_partition_error, rest if floor > super().log_partition else 0)
 
 
 class Nearby(Regressed):
