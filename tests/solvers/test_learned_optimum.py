@@ -35,6 +35,12 @@ def test_learning_leaves_an_optimum_that_takes_effects_for_noise(intercept):
     assert solution.log_partition > log_weight(F, y, x, 0.12, 1e-4)
 
 
+def test_an_optimum_above_the_least_forced_noise_is_found_too():
+    F, y, x = planted(80, 30, 0.12, 1e-3, 103)
+    solution = ps.solve(learning(F, y), budget=1e11)
+    assert solution.log_partition > log_weight(F, y, x, np.mean(x != 0), 1e-3)
+
+
 @pytest.mark.parametrize(("rows", "columns", "seed"), [(20, 40, 0), (30, 100, 0), (80, 1000, 2)])
 def test_a_wide_table_keeps_its_noise(rows, columns, seed):
     """With an intercept, a fit that leaves no noise has an inflated log Z."""

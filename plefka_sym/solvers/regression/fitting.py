@@ -134,7 +134,7 @@ class Fit:
 
         With fewer rows than columns, a support may fit y closely while every part of it fits
         poorly. Learning then stops at an optimum that takes the missing effects for noise. So new
-        chains learn the prior while the noise is forced down, and the best one starts a new fit.
+        chains learn the prior while the noise is forced down, and their best draw starts a fit.
         That is not tried if it may take more work than ``most``.
         """
         channel, (rows, size) = self.linear.model.channel, self.linear.model.coupling.sizes
@@ -146,15 +146,21 @@ class Fit:
             return None
         fit = copy.copy(self)
         fit.linear, fit.starts = self._first, self._first.likeliest[None].repeat(LADDERS, axis=0)
-        for noise in _COOLING * self._size:
-            model = fit.linear.model.replace(channel=channel.with_noise(noise))
-            fit.linear = Linear(model, like=fit.linear)
-            system, x, fields = fit._swept(_COOLING_SWEEPS, job)
-            fit._learn(system, x, fields)
-        weights = log_weights(fit.linear, fields[:, -size:].astype(int))
-        fit.starts = x[[weights.argmax()]]
+        steps = (x for x in fit._cooled(job) if x[1].model.channel.variance < channel.variance)
+        _, fit.linear, fit.starts = max(steps, key=lambda x: x[0])
         fit.by_chains(job)
         return fit if fit._least_evidence(job) > rival + np.log(_STRONG_ODDS) else None
+
+    def _cooled(self, job: Job) -> Iterator[tuple[float, Linear, Array]]:
+        """At each forced noise, yield the best draw's log evidence, the model and that draw."""
+        for noise in _COOLING * self._size:
+            model = self.linear.model
+            model = model.replace(channel=model.channel.with_noise(noise))
+            self.linear = Linear(model, like=self.linear)
+            system, x, fields = self._swept(_COOLING_SWEEPS, job)
+            logs = log_weights(self.linear, fields[-LADDERS:, -model.size :].astype(int))
+            yield logs.max() + _log_width(model), self.linear, self.starts[[logs.argmax()]]
+            self._learn(system, x, fields)
 
     def _least_evidence(self, job: Job) -> float:
         """Return the log evidence of the chains' state. Importance sampling tends to err low."""
@@ -229,10 +235,14 @@ def evidence(found: Estimate) -> float:
     It integrates over an intercept. At its best value, an intercept fits one direction of y
     exactly, and log Z then grows without bound as the noise of a wide table falls.
     """
-    model = found.model
-    assert isinstance(model, GLM)
+    assert isinstance(found.model, GLM)
+    return found.log_partition + _log_width(found.model)
+
+
+def _log_width(model: GLM) -> float:
+    """Return the log of the width of an intercept's posterior, as far as it is learned."""
     noise = model.channel.parameters["variance"] if model.channel.learned else 1
-    return found.log_partition + model.has_intercept * float(np.log(noise or 1)) / 2
+    return model.has_intercept * float(np.log(noise or 1)) / 2
 
 
 def _hyperprior(model: GLM, prior: Composite, reference: Composite) -> Array:
