@@ -107,11 +107,6 @@ class Nearby(Regressed):
         tables = _reweighed(tables, weights, proposed / np.maximum(conditional, 1e-100))
         super().__init__(system, Stretch.of_draws(tables, weights, x[picks]))
 
-    @cached_property
-    def table(self) -> Array:
-        """The groups are too small to be normalised one by one."""
-        return np.asarray(self.stretch.by_state[0] / self.stretch.visits.sum())
-
     @property
     def probabilities(self) -> Array:
         """Each site's row, for its components."""
