@@ -110,7 +110,7 @@ class Nearby(Regressed):
     @property
     def probabilities(self) -> Array:
         """Each site's row, for its components."""
-        return self.table[2:].T
+        return np.asarray(self.table[2:].T)
 
     @property
     def log_partition(self) -> float:
