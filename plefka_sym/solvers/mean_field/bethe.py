@@ -6,7 +6,6 @@ Its stationary points are the fixed points of belief propagation, and it is exac
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -226,10 +225,8 @@ class Beliefs(Estimate):
 
     def _precise_means(self, singles: Array) -> Array:
         """A difference of means needs them to far within the bump, however rough this run was."""
-        own, usual = self._settings, Settings()
-        settings = replace(
-            usual, damping=own.damping, max_iterations=own.max_iterations + usual.max_iterations
-        )
+        steps = self._settings.max_iterations + Settings.max_iterations
+        settings = Settings(damping=self._settings.damping, max_iterations=steps)
         if (run := self._propagation.run(settings, History(), self._state, singles)).failure:
             raise ConvergenceError(f"bethe has no linear response here: {run.failure}")
         return np.asarray(run.moments[0])

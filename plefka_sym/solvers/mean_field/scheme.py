@@ -36,7 +36,7 @@ class Doubt(NamedTuple):
     means: Array
     """The size of the change in each mean."""
     log_z: float
-    """The change in log Z, with its sign."""
+    """The change in log Z, with its sign; on a GLM, only its likely size."""
 
 
 class Scheme(ABC):

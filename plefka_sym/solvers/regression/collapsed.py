@@ -123,13 +123,18 @@ class Regressed(Sampled):
     def relative_error(self) -> float:
         return max(super().relative_error, self.probability_error)
 
+    def _few_draws(self) -> Array:
+        """Return as many of the kept draws as can have their supports factorised."""
+        x = np.vstack(self.stretch.kept)
+        return np.asarray(x[:: -(-len(x) // support_count(self.system.linear))])
+
     @property
     def cavity(self) -> Array:
-        linear, x = self.system.linear, np.vstack(self.stretch.kept)
+        linear = self.system.linear
         if linear.has_tails:  # No support can be integrated.
-            moments = linear.input_moments(self.moments[0], x)
+            moments = linear.input_moments(self.moments[0], np.vstack(self.stretch.kept))
             return cavity_of(linear.model.observations, *moments)
-        gaps = x[:: -(-len(x) // support_count(linear)), :, None] - linear.means
+        gaps = self._few_draws()[..., None] - linear.means
         widths = np.maximum(linear.variances, 1e-100)  # An atom is a very narrow Gaussian.
         scores = linear.logs - (gaps**2 / widths + np.log(widths)) / 2
         return cavities(linear, scores.argmax(axis=2), are_drawn=True)

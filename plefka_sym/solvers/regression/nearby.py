@@ -14,7 +14,6 @@ from functools import cached_property
 import numpy as np
 
 from plefka_sym.arrays import Array
-from plefka_sym.solvers.regression.cavities import support_count
 from plefka_sym.solvers.regression.collapsed import Collapsed, Regressed
 from plefka_sym.solvers.regression.given import Given
 from plefka_sym.solvers.regression.linear import Linear
@@ -56,10 +55,10 @@ class Visited(Regressed):
     @cached_property
     def _floor(self) -> tuple[float, float]:
         """The log of that weight, and how much the other supports seem to add to it."""
-        linear, x = self.system.linear, np.vstack(self.stretch.kept)
+        linear = self.system.linear
         if linear.has_tails or not linear.model.channel.is_gaussian:
             return -np.inf, np.inf
-        is_atom = x[:: -(-len(x) // support_count(linear)), :, None] == linear.means
+        is_atom = self._few_draws()[..., None] == linear.means
         scores = np.where(linear.variances > 0, 1, 2 * is_atom) * (linear.weights > 0)
         choices, counts = np.unique(scores.argmax(axis=2), axis=0, return_counts=True)
         # The supports that were never met weigh as much as those that were met once (Good 1953).

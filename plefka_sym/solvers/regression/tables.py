@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from plefka_sym.arrays import Array, reals
+from plefka_sym.arrays import Array
 from plefka_sym.channels import Channel
 from plefka_sym.errors import InputError
 from plefka_sym.matrices import Matrix, to_dense
@@ -46,16 +46,13 @@ class Effects:
     _covariance: Array | None
 
     @classmethod
-    def of(
-        cls, table: Matrix, y: Array, channel: Channel, accuracy: float, **options: Any
-    ) -> Effects:
+    def of(cls, table: Matrix, y: Array, channel: Channel, **options: Any) -> Effects:
         """Standardise the columns, and learn how many have an effect and how large it is."""
-        accuracy = float(reals(accuracy, "accuracy", "positive", 0))
         scales = _inverse_scales(X := _dense(table))
         is_varied = scales > 0
         is_used = is_varied if is_varied.any() else ~is_varied  # A model needs a column.
         model = GLM((X * scales)[:, is_used], y, GaussBernoulli(), channel, intercept=True)
-        solution = solve(model, accuracy=accuracy, **options)
+        solution = solve(model, **options)
         mean, variance, inclusion = rows = np.zeros((3, X.shape[1]))
         rows[:, is_used] = solution.mean, solution.variance, np.asarray(solution.marginals())[:, 1]
         left_out, spread = solution.leave_one_out(), np.var(y) if np.ptp(1.0 * y) else 1
@@ -68,7 +65,7 @@ class Effects:
             left_out=left_out,
             score=float(1 - np.mean((y - left_out.mean) ** 2) / spread),
             error=solution.probability_error,
-            reliable=replace(solution, accuracy=accuracy).reliable,
+            reliable=solution.reliable,
             _centres=X.mean(axis=0),
             _covariance=_covariance(solution, is_used, scales),
         )

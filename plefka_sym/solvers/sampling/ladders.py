@@ -36,6 +36,11 @@ class Ladders(NamedTuple):
     stride: int
     """The rounds from one jump and measurement to the next."""
 
+    @property
+    def hotter_rungs(self) -> int:
+        """How many rungs are recorded beside the target."""
+        return (self.target - self.first_recorded) // self.width
+
 
 class Record(NamedTuple):
     """What the kernel writes down."""

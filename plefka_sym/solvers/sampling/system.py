@@ -113,7 +113,7 @@ class System(ABC):
         """Make room for some measurements, from a round on."""
         rounds = np.arange(start, start + count * ladders.stride)
         whole = np.count_nonzero(rounds % IDLE_PERIOD == 0)
-        rows = count + whole * (ladders.target - ladders.first_recorded) // ladders.width
+        rows = count + whole * ladders.hotter_rungs
         x, fields = (
             np.empty((rows, ladders.width, n * len(ladders.x)), ladders.x.dtype)
             for n in (1, self.recorded)

@@ -103,7 +103,7 @@ class Tempering:
         ]
         stride, jumping = self.groups[0].stride, _PER_JUMP * self.active * is_used.any()
         self.round_cost = self._sweep * (self.active + first / IDLE_PERIOD + jumping / stride)
-        measured = 1 / stride + min(system.hotter_rungs, target) / IDLE_PERIOD
+        measured = 1 / stride + self.groups[0].hotter_rungs / IDLE_PERIOD
         self.round_cost += LADDERS * system.measuring_cost * measured
 
     def run(self, rounds: int) -> Stretch:
@@ -142,7 +142,7 @@ class Tempering:
         This is the balance heuristic of Veach and Guibas (1995). It needs each rung's Z, which the
         rounds so far give. Before there are any, only the target's samples count.
         """
-        if not (count := (ladders.target - ladders.first_recorded) // ladders.width):
+        if not (count := ladders.hotter_rungs):
             return 0.0
         x = record.x.reshape(-1, record.x.shape[2])
         if not self._stretches:
